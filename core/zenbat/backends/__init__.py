@@ -1,0 +1,71 @@
+"""The built-in kinds of tokenizer. These are declarations: each imports its engine only when it is loaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+
+from zenbat.encoder import Encoder
+from zenbat.files import File
+from zenbat.model import Paths
+
+
+@dataclass(frozen=True)
+class _OneFile:
+    file: File
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.file, File):
+            raise TypeError(f"{type(self).__name__} takes a file from HubRepo(...).file() or LocalFolder(...).file()")
+
+    @property
+    def files(self) -> Sequence[File]:
+        return (self.file,)
+
+
+@dataclass(frozen=True)
+class TokenizerJson(_OneFile):
+    """A Hugging Face tokenizer.json."""
+
+    def load(self, paths: Paths) -> Encoder:
+        from zenbat.backends.tokenizer_json import JsonEncoder
+
+        return JsonEncoder(paths[self.file].read_text(encoding="utf-8-sig"))
+
+
+@dataclass(frozen=True)
+class TiktokenRanks(_OneFile):
+    """A tiktoken file: on each line a token's bytes in base64, and its rank."""
+
+    pattern: str
+    _: KW_ONLY
+    special_tokens: Mapping[str, int] = field(default_factory=dict)
+    # A tokenizer_config.json whose `added_tokens_decoder` names more special tokens.
+    config: File | None = None
+    # This many ids follow the ranks. Those without a name are spelled `<|reserved_token_ID|>`.
+    reserved: int = 0
+    # Some makers' code cuts text before encoding it, which changes counts. Between named special tokens it cuts
+    # every `max_chars` characters, then within each slice after `max_run` spaces or non-spaces in a row.
+    max_chars: int | None = None
+    max_run: int | None = None
+
+    @property
+    def files(self) -> Sequence[File]:
+        return (self.file, self.config) if self.config else (self.file,)
+
+    def load(self, paths: Paths) -> Encoder:
+        from zenbat.backends.tiktoken_ranks import RanksEncoder
+
+        return RanksEncoder(self, paths)
+
+
+@dataclass(frozen=True)
+class SentencePiece(_OneFile):
+    """A SentencePiece model. Its control pieces, such as `</s>`, are special tokens."""
+
+    _: KW_ONLY
+    # Special tokens that the model file does not hold.
+    special_tokens: Mapping[str, int] = field(default_factory=dict)
+
+    def load(self, paths: Paths) -> Encoder:
+        from zenbat.backends.sentence_piece import SentencePieceEncoder
+
+        return SentencePieceEncoder(paths[self.file].read_bytes(), self.special_tokens)

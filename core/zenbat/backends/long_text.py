@@ -1,0 +1,54 @@
+"""Cuts long text where a maker's own tokenizer code does, since each cut can change the count."""
+
+import re
+import sys
+from collections.abc import Iterable
+
+from zenbat.backends.spelling import any_of
+
+# `\s` is `str.isspace`.
+_RUN = re.compile(r"\s+|\S+")
+
+
+class LongTextCutter:
+    def __init__(self, named_tokens: Iterable[str], max_chars: int | None, max_run: int | None) -> None:
+        named_tokens = list(named_tokens)
+        self._named = any_of(named_tokens)
+        self._longest_name = max(map(len, named_tokens), default=0)
+        self._max_chars = max_chars or sys.maxsize
+        self._max_run = max_run or sys.maxsize
+        self.cuts = bool(max_chars or max_run)
+        # The length up to which a text stays whole.
+        self.never_cut = min(self._max_chars, self._max_run)
+
+    def cut(self, text: str, special: bool) -> list[str]:
+        if len(text) <= self._max_chars and not self._may_hold_long_run(text):
+            return [text]
+        stretches = self._named.split(text) if special else [text]
+        return [
+            part
+            for stretch in stretches
+            for start in range(0, len(stretch), self._max_chars)
+            for part in self._cut_runs(stretch[start : start + self._max_chars])
+        ]
+
+    def last_break(self, text: str) -> int:
+        # The text's last characters may be the start of a named token.
+        settled = len(text) - self._longest_name
+        start = max((match.end() for match in self._named.finditer(text) if match.end() <= settled), default=0)
+        return start + max(0, settled - start) // self._max_chars * self._max_chars
+
+    def _may_hold_long_run(self, text: str) -> bool:
+        """A long run would fill one of the half-length windows. In ordinary text each look ends within a word."""
+        half = max(1, self._max_run // 2)
+        return len(text) > self._max_run and any(
+            _RUN.fullmatch(text, start, start + half) for start in range(0, len(text) - half + 1, half)
+        )
+
+    def _cut_runs(self, text: str) -> list[str]:
+        if not self._may_hold_long_run(text):
+            return [text]
+        cuts = [
+            cut for run in _RUN.finditer(text) for cut in range(run.start() + self._max_run, run.end(), self._max_run)
+        ]
+        return [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]

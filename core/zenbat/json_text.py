@@ -1,0 +1,28 @@
+"""JSON as chat formats write it: Python's own spelling of numbers, with non-ASCII text kept."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+COMPACT = (",", ":")
+
+
+def to_json(
+    value: Any,
+    ensure_ascii: bool = False,
+    indent: int | None = None,
+    separators: Sequence[str] | None = None,
+    sort_keys: bool = False,
+) -> str:
+    """The same as the `tojson` filter of transformers."""
+    return _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys)(value)
+
+
+@lru_cache(maxsize=32)
+def _encoder(
+    ensure_ascii: bool, indent: int | None, separators: tuple[str, str] | None, sort_keys: bool
+) -> Callable[[Any], str]:
+    return json.JSONEncoder(
+        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys, check_circular=False
+    ).encode

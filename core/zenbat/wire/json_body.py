@@ -1,0 +1,54 @@
+"""Parses JSON, keeping key order and exact integers, within the stated limits."""
+
+import codecs
+import re
+from typing import Any
+
+from pydantic_core import from_json
+
+from zenbat.conversation import JsonObject
+from zenbat.errors import InvalidField, InvalidJson, LimitExceeded
+from zenbat.limits import MAX_JSON_VALUES, MAX_NESTING
+
+_STRING = re.compile(rb'"[^"]*+"')
+
+
+def parse_body(body: bytes) -> JsonObject:
+    value = parse_json(body)
+    if not isinstance(value, dict):
+        raise InvalidField("the body: should be a JSON object")
+    return value
+
+
+def parse_json(text: bytes) -> Any:
+    if len(text) > MAX_JSON_VALUES and count_values(text) > MAX_JSON_VALUES:
+        raise too_many_values("the body")
+    try:
+        return from_json(text.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        refuse_deep_nesting(error, "the body")
+        raise InvalidJson(f"the body is not valid JSON: {error}") from None
+
+
+def count_values(text: bytes) -> int:
+    """At least the number of values in a JSON text, and no more than that where it would pass the limit."""
+    if (most := _count_openers(text)) <= MAX_JSON_VALUES:
+        return most
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A member of an object has two strings at most.
+    if (quotes := unescaped.count(b'"')) > 4 * MAX_JSON_VALUES:
+        return quotes // 4 + 1
+    return _count_openers(_STRING.sub(b"", unescaped))
+
+
+def _count_openers(text: bytes) -> int:
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
+
+
+def too_many_values(place: str) -> LimitExceeded:
+    return LimitExceeded(f"{place}: more than {MAX_JSON_VALUES:,} JSON values")
+
+
+def refuse_deep_nesting(error: ValueError, place: str) -> None:
+    if str(error).startswith("recursion limit exceeded"):
+        raise LimitExceeded(f"{place}: nested more than {MAX_NESTING} levels deep") from None
