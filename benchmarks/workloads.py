@@ -1,0 +1,128 @@
+"""Texts and agent chats for the benchmarks. Each seed gives a different one, so that no cache has seen it.
+
+The material is this Python's own standard library: code, English prose from its help topics, and CJK samples.
+Only the standard library is imported, since peers' environments use this module too.
+"""
+
+import json
+import random
+import sysconfig
+from functools import cache
+from pathlib import Path
+from pydoc_data.topics import topics
+
+_CJK = "请读取文件并总结其中的要点模型在发送请求之前需要知道准确的数量日本語の文章も少し混ぜておきます한국어문장도조금들어갑니다"
+_TYPES = ["string", "string", "integer", "boolean", "number"]
+
+
+@cache
+def _code_lines():
+    root = Path(sysconfig.get_path("stdlib"))
+    files = sorted([*root.glob("*.py"), *root.glob("[a-r]*/*.py")])
+    return [line for file in files for line in file.read_text(encoding="utf-8", errors="ignore").splitlines(True)]
+
+
+@cache
+def _prose_words():
+    return " ".join(topics.values()).split()
+
+
+def prose(rng, size):
+    words, out, length = _prose_words(), [], 0
+    while length < size:
+        start = rng.randrange(len(words) - 20)
+        sentence = " ".join(words[start : start + rng.randint(6, 20)]) + rng.choice([". ", ". ", ".\n\n"])
+        if rng.random() < 0.03:
+            sentence += "".join(rng.choices(_CJK, k=20)) + "。"
+        out.append(sentence)
+        length += len(sentence.encode())
+    return "".join(out)
+
+
+def code(rng, size):
+    lines, out, length = _code_lines(), [], 0
+    while length < size:
+        start = rng.randrange(len(lines) - 12)
+        out.append("".join(lines[start : start + 12]))
+        length += len(out[-1])
+    return "".join(out)
+
+
+def text(seed, size=100_000):
+    """About `size` bytes, half prose and half code."""
+    rng = random.Random(seed)
+    step = min(size // 2, 2_500)
+    return "".join(prose(rng, step) + code(rng, step) for _ in range(size // (2 * step)))
+
+
+def tools(rng, count=15):
+    def schema():
+        fields = {f"field_{i}": {"type": rng.choice(_TYPES), "description": prose(rng, 50)} for i in range(4)}
+        return {"type": "object", "properties": fields, "required": ["field_0"]}
+
+    return [
+        {"type": "function", "function": {"name": f"tool_{i}", "description": prose(rng, 700), "parameters": schema()}}
+        for i in range(count)
+    ]
+
+
+def turn(rng, index):
+    """A call and its result, about 7.5 KB. Every tenth ends with an answer and a new question."""
+    arguments = json.dumps({"field_0": prose(rng, 100), "field_1": index}, ensure_ascii=False)
+    call = {"id": f"call_{index}", "type": "function", "function": {"name": "tool_1", "arguments": arguments}}
+    messages = [
+        {"role": "assistant", "content": prose(rng, 300), "reasoning_content": prose(rng, 400), "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": code(rng, rng.randint(1_000, 10_000))},
+    ]
+    if index % 10 == 9:
+        messages += [{"role": "assistant", "content": prose(rng, 600)}, {"role": "user", "content": prose(rng, 300)}]
+    return messages
+
+
+def growing_chat(seed, model, start=200_000, stop=600_000):
+    """The Chat Completions requests of one agent session, from `start` bytes to `stop`. Each adds a turn."""
+    rng = random.Random(seed)
+    declared = tools(rng)
+    messages = [{"role": "system", "content": prose(rng, 8_000)}, {"role": "user", "content": prose(rng, 500)}]
+    size, index = len(encode([declared, messages])), 0
+    while size < stop:
+        added = turn(rng, index)
+        messages, size, index = messages + added, size + len(encode(added)), index + 1
+        if size >= start:
+            yield {"model": model, "messages": messages, "tools": declared}
+
+
+def agent_chat(seed, model, size=400_000):
+    return next(growing_chat(seed, model, size, size + 1))
+
+
+def as_messages(request):
+    """The Anthropic Messages twin of one of the requests above."""
+    system, *history = request["messages"]
+    messages = []
+    for message in history:
+        if message["role"] == "tool":
+            result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+            messages.append({"role": "user", "content": [result]})
+            continue
+        blocks = [{"type": "text", "text": message["content"]}]
+        if "reasoning_content" in message:
+            blocks.insert(0, {"type": "thinking", "thinking": message["reasoning_content"], "signature": "c2ln"})
+        for call in message.get("tool_calls", ()):
+            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+            blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
+        messages.append({"role": message["role"], "content": blocks})
+    functions = [tool["function"] for tool in request["tools"]]
+    return {
+        "model": request["model"],
+        "system": [{"type": "text", "text": system["content"]}],
+        "messages": messages,
+        "tools": [
+            {"name": f["name"], "description": f["description"], "input_schema": f["parameters"]} for f in functions
+        ],
+    }
+
+
+def encode(body):
+    """As the official SDKs send it."""
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
