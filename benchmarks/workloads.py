@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from pydoc_data.topics import topics
 
-_CJK = "请读取文件并总结其中的要点模型在发送请求之前需要知道准确的数量日本語の文章も少し混ぜておきます한국어문장도조금들어갑니다"
+_CJK = "请读取文件并总结其中的要点模型在发送之前需要准确数量日本語の文章も少し混ぜておきます한국어문장도조금들어갑니다"
 _TYPES = ["string", "string", "integer", "boolean", "number"]
 
 
