@@ -1,0 +1,1 @@
+"""Counts files, folders and JSON Lines datasets."""
