@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from zenbat.errors import ModelUnavailable
 from zenbat.model import Paths, Template, Tokenizer
 from zenbat.once import Once
-from zenbat.piece_cache import PieceCache
+from zenbat.pieces import PIECE_CACHE_BYTES, PieceCache
 from zenbat.store import FileStore, FoundFile
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ class Loader:
 
     def __init__(self, store: FileStore) -> None:
         self.store = store
-        self.cache = PieceCache()
+        self.cache = PieceCache(PIECE_CACHE_BYTES)
         # A list, since a pack's declarations need not be hashable.
         self._loaded: list[tuple[object, Once[Any]]] = []
         self._lock = threading.Lock()

@@ -1,52 +1,66 @@
-"""Counts a prompt piece by piece, so that only what is new gets tokenized."""
+"""Counts a prompt piece by piece, since an agent sends its whole history again on every turn."""
 
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 
+from zenbat.byte_cache import ByteCache
 from zenbat.conversation import Prompt, Segment
 from zenbat.encoder import Encoder
-from zenbat.piece_cache import PieceCache
 
-# Below this, tokenizing is quicker than cutting and looking up.
-_SHORT_PROMPT = 2_000
-_SHORT_SEGMENT = 64
+PieceCache = ByteCache[tuple[str, int]]
+PIECE_CACHE_BYTES = 64 * 2**20
+
+# Shorter pieces cost more in look-ups than they spare in tokenizing.
+_PIECE_CHARS = 8_000
+# Up to this length, a text is its own key.
+_SHORT_CHARS = 64
 
 
 class PromptCounter:
     """Cuts prompts in front of one added token, the separator. Each piece but the first keeps the separator as its
     start, so a tokenizer that strips spaces after it, or adds one to the start of a text, does as in the whole."""
 
-    def __init__(self, encoder: Encoder, cache: PieceCache, separator: str | None) -> None:
+    def __init__(self, encoder: Encoder, cache: PieceCache, separator: str | None, piece_chars: int = _PIECE_CHARS):
         self._encoder = encoder
         self._cache = cache
         self._separator = separator
+        self._piece_chars = piece_chars
         self._hazards = _hazards(separator, encoder) if separator else ()
         self._count_short = lru_cache(maxsize=4096)(lambda segment: encoder.count(*segment))
 
     def count(self, prompt: Prompt) -> int:
-        return self._count_text(prompt) if isinstance(prompt, str) else self._count_segments(prompt)
+        if isinstance(prompt, str):
+            return self._count_text(prompt)
+        total = sum(map(self._count_short, [segment for segment in prompt if len(segment[0]) <= _SHORT_CHARS]))
+        for text, special in [segment for segment in prompt if len(segment[0]) > _SHORT_CHARS]:
+            total += self._count_text(text) if special else self._count_piece(text, special)
+        return total
 
-    def _count_text(self, prompt: str) -> int:
-        if self._separator is None or len(prompt) < _SHORT_PROMPT:
-            return self._encoder.count(prompt)
-        first, *rest = pieces = prompt.split(self._separator)
-        if self._hazards and any(piece.endswith(self._hazards) for piece in pieces[:-1]):
-            return self._encoder.count(prompt)
-        total = self._cache.total
-        return total(self._encoder, [first]) + total(self._encoder, rest, prefix=self._separator)
+    def _count_text(self, text: str) -> int:
+        separator = self._separator
+        if separator is None or len(text) <= self._piece_chars:
+            return self._encoder.count(text)
+        total = start = 0
+        cut = text.find(separator, self._piece_chars)
+        while cut >= 0:
+            if text.endswith(self._hazards, 0, cut):
+                cut = text.find(separator, cut + 1)
+                continue
+            total += self._count_piece(text[start:cut], True)
+            start, cut = cut, text.find(separator, cut + self._piece_chars)
+        return total + self._count_piece(text[start:], True)
 
-    def _count_segments(self, segments: list[Segment]) -> int:
-        short, long = [], []
-        for segment in segments:
-            if len(segment[0]) <= _SHORT_SEGMENT:
-                short.append(segment)
-            else:
-                long.append(segment)
-        return (
-            sum(map(self._count_short, short))
-            + sum([self._count_text(text) for text, special in long if special])
-            + self._cache.total(self._encoder, [text for text, special in long if not special], special=False)
-        )
+    def _count_piece(self, piece: str, special: bool) -> int:
+        # Hashing every piece whole would cost as much as the rest of a request, so the key is a sample. The piece is
+        # then compared in full: two that look alike can only miss.
+        key = (self._encoder, special, len(piece), piece[:: len(piece) // 64 + 1], piece[-32:])
+        known = self._cache.get(key)
+        if known is not None and known[0] == piece:
+            return known[1]
+        count = self._encoder.count(piece, special)
+        self._cache.put(key, (piece, count), sys.getsizeof(piece))
+        return count
 
 
 def separators(encoder: Encoder) -> list[str]:

@@ -10,7 +10,7 @@ from zenbat.conversation import Conversation, Message
 from zenbat.errors import FormatRefused
 from zenbat.jinja import JinjaTemplate, Variables
 from zenbat.jinja.messages import Passing, merge_system, template_messages
-from zenbat.jinja.sandbox import ChatEnvironment
+from zenbat.jinja.sandbox import QuickEnvironment
 from zenbat.limits import PromptBudget
 from zenbat.samples import try_render
 
@@ -21,7 +21,7 @@ _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "
 class JinjaRenderer:
     def __init__(self, declared: JinjaTemplate, sources: dict[str, str]) -> None:
         self._declared = declared
-        environment = ChatEnvironment()
+        environment = QuickEnvironment()
         self._reserved = {*environment.globals, "documents"}
         templates: dict[str, Template] = {}
         for name, source in sources.items():

@@ -1,14 +1,19 @@
 """Jinja2's sandbox, set up as transformers sets it up."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import NoReturn
+from functools import cache, partial
+from typing import Any, NoReturn
 
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
+from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 
 from zenbat.errors import FormatRefused
+from zenbat.jinja.compiler import ShortcutCodeGenerator
 from zenbat.json_text import to_json
 
 
@@ -28,6 +33,34 @@ class ChatEnvironment(ImmutableSandboxedEnvironment):
         self.filters["tojson"] = to_json
         self.globals["raise_exception"] = _raise_exception
         self.globals["strftime_now"] = _strftime_now
+
+
+class QuickEnvironment(ChatEnvironment):
+    """Renders the same text several times as fast. The methods here serve the code that its generator writes."""
+
+    code_generator_class = ShortcutCodeGenerator
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Keyed by names in the template's source only, so it is bounded.
+        self.absent_key = cache(partial(self.undefined, None, {}))
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is Namespace and attribute[0] != "_":
+            value = object.__getattribute__(obj, "_Namespace__attrs").get(attribute)
+            if type(value) in (bool, int, str, list):
+                return value
+        return super().getattr(obj, attribute)
+
+    def callee(self, context: Context, target: Any, arguments: int) -> Callable[..., Any]:
+        """What to call with this many positional arguments."""
+        if (
+            type(target) is Macro
+            and target._argument_count == arguments
+            and not (target.caller or target.catch_kwargs or target.catch_varargs or context.eval_ctx.autoescape)
+        ):
+            return target._func
+        return partial(self.call, context, target)
 
 
 def _raise_exception(message: object) -> NoReturn:

@@ -1,7 +1,10 @@
 """The counting rules that hold for every wire format."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -13,7 +16,19 @@ from zenbat.wire.json_body import count_values, refuse_deep_nesting, too_many_va
 BILLING_HEADER = "x-anthropic-billing-header"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
+_IN_MESSAGE = re.compile(r"messages\[(\d+)\]")
+_origin = attrgetter("origin")
 _FUNCTION_KEYS = ("name", "description", "parameters", "strict", "defer_loading")
+
+
+class Earlier(NamedTuple):
+    """A request that began with the same `length` messages. The body being read holds only those that follow."""
+
+    conversation: Conversation
+    length: int
+
+
+NO_EARLIER = Earlier(Conversation(), 0)
 
 
 def check_lengths(body: Mapping[str, Any], messages_key: str) -> None:
@@ -47,6 +62,16 @@ class Builder:
         self._tool_origins: list[int] = []
         self._argument_chars = 0
         self._argument_values = 0
+
+    def resume(self, earlier: Earlier) -> None:
+        """Take over what was read from the request's first messages."""
+        known, count = earlier
+        start, end = (bisect_left(known.messages, origin, key=_origin) for origin in (0, count))
+        self.messages += known.messages[start:end]
+        self.images += [image for image in known.images if 0 <= image.origin < count]
+        for line in known.uncounted:
+            if (match := _IN_MESSAGE.match(line)) and int(match[1]) < count:
+                self.uncounted.append(line)
 
     def add_turn(
         self,

@@ -6,13 +6,21 @@ from typing import Any
 from zenbat import images
 from zenbat.conversation import Conversation, ToolCall
 from zenbat.errors import InvalidRequest
-from zenbat.wire.builder import BILLING_HEADER, Builder, check_lengths, read_options, without_billing_line
+from zenbat.wire.builder import (
+    BILLING_HEADER,
+    NO_EARLIER,
+    Builder,
+    Earlier,
+    check_lengths,
+    read_options,
+    without_billing_line,
+)
 from zenbat.wire.chat_schema import ChatMessage, ChatRequest
 from zenbat.wire.marks import messages_mark
 from zenbat.wire.validation import validate
 
 
-def read_chat(body: Mapping[str, Any]) -> Conversation:
+def read_chat(body: Mapping[str, Any], earlier: Earlier = NO_EARLIER) -> Conversation:
     check_lengths(body, "messages")
     # Read as Chat Completions, such a request would be counted with parts left out.
     if mark := messages_mark(body):
@@ -22,7 +30,8 @@ def read_chat(body: Mapping[str, Any]) -> Conversation:
         )
     request = validate(ChatRequest, body)
     builder = Builder()
-    for index, message in enumerate(request["messages"]):
+    builder.resume(earlier)
+    for index, message in enumerate(request["messages"], earlier.length):
         _read_message(builder, message, index)
     for index, tool in enumerate(request.get("tools") or ()):
         if "function" not in tool:

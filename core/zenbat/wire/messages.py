@@ -6,21 +6,22 @@ from typing import Any
 from zenbat import images
 from zenbat.conversation import TOP_LEVEL, Conversation, ToolCall
 from zenbat.errors import InvalidField
-from zenbat.wire.builder import BILLING_HEADER, Builder, check_lengths, without_billing_line
+from zenbat.wire.builder import BILLING_HEADER, NO_EARLIER, Builder, Earlier, check_lengths, without_billing_line
 from zenbat.wire.messages_schema import AnthropicTool, MessagesRequest
 from zenbat.wire.validation import validate
 
 
-def read_messages(body: Mapping[str, Any]) -> Conversation:
+def read_messages(body: Mapping[str, Any], earlier: Earlier = NO_EARLIER) -> Conversation:
     check_lengths(body, "messages")
     request = validate(MessagesRequest, body)
     builder = Builder()
     _read_turn(builder, "system", request.get("system"), "system", TOP_LEVEL)
-    for index, message in enumerate(request["messages"]):
+    builder.resume(earlier)
+    for index, message in enumerate(request["messages"], earlier.length):
         _read_turn(builder, message["role"], message.get("content"), f"messages[{index}].content", index)
         # Chat Completions fields, which would otherwise go missing in silence.
         for key in ("tool_calls", "reasoning_content"):
-            if body["messages"][index].get(key):
+            if body["messages"][index - earlier.length].get(key):
                 builder.skip(f"messages[{index}].{key}", "not a field of the Messages format")
     for index, tool in enumerate(request.get("tools") or ()):
         _read_tool(builder, tool, index)
