@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from litestar.types import ControllerRouterHandler
 
+# Imported only where the settings have a [meter] table. `prepare(settings)` is called once before the workers start,
+# and `create(settings, registry) -> Extension` in each worker, before its event loop runs.
+METER = "zenbat_meter.extension"
+
 
 class Extension(Protocol):
     @property

@@ -1,0 +1,1 @@
+"""The HTTP service. Modules are imported by name, so that the parent process need not load the web stack."""

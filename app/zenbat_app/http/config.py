@@ -1,0 +1,26 @@
+"""What `zenbat serve` hands to each worker."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from zenbat import Settings
+
+LogFormat = Literal["json", "text"]
+
+
+@dataclass(frozen=True)
+class ServerConfig:
+    settings: Settings
+    # None where the operator asked for no keys.
+    keys: tuple[str, ...] | None = field(repr=False)
+    workers: int = 1
+    # Ids that must be loaded before the server is ready.
+    preload: tuple[str, ...] = ()
+    # Every model is tried before the server is ready, and some may fail.
+    preload_all: bool = False
+    load_timeout: float = 30
+    log_format: LogFormat = "json"
+    access_log: bool = False
+    # Where several workers keep their metrics and their readiness.
+    run_dir: Path | None = None

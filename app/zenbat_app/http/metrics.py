@@ -1,0 +1,44 @@
+"""Prometheus metrics. Every label is a route, a registered id or a status, so no caller can invent one."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+_Add = Callable[[float], None]
+
+
+class Metrics:
+    """With several workers, PROMETHEUS_MULTIPROC_DIR names `shared_dir` and the values live in files there."""
+
+    def __init__(self, shared_dir: Path | None) -> None:
+        self._registry = own = CollectorRegistry()
+        self._requests = Counter("zenbat_requests", "Requests answered.", ["route", "model", "status"], registry=own)
+        self._bytes = Counter("zenbat_request_bytes", "Bytes of request bodies.", ["route", "model"], registry=own)
+        self._seconds = Histogram(
+            "zenbat_request_duration_seconds", "Time from headers to reply.", ["route"], buckets=BUCKETS, registry=own
+        )
+        if shared_dir:
+            self._registry = CollectorRegistry()
+            MultiProcessCollector(self._registry, str(shared_dir))  # type: ignore[no-untyped-call]
+        # Looking labels up costs more than the rest of a record.
+        self._series: dict[tuple[str, str, int], tuple[_Add, _Add, _Add]] = {}
+
+    def record(self, route: str, model: str, status: int, size: int, seconds: float) -> None:
+        series = self._series.get((route, model, status))
+        if series is None:
+            series = self._series[route, model, status] = (
+                self._requests.labels(route, model, status).inc,
+                self._bytes.labels(route, model).inc,
+                self._seconds.labels(route).observe,
+            )
+        add_request, add_bytes, add_seconds = series
+        add_request(1)
+        add_bytes(size)
+        add_seconds(seconds)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
