@@ -24,7 +24,7 @@ from zenbat.limits import PromptBudget
 from zenbat.model import Model, Paths, PythonTemplate, Renderer, Template, Tokenizer
 from zenbat.registry import Registry
 from zenbat.settings import Settings
-from zenbat.shortcuts import count, counter
+from zenbat.shortcuts import compare, count, counter, explain, fit, split
 
 __all__ = [
     "COMPACT",
@@ -64,10 +64,14 @@ __all__ = [
     "UnknownModel",
     "Variables",
     "ZenbatError",
+    "compare",
     "count",
     "counter",
     "endpoints",
+    "explain",
+    "fit",
     "hookimpl",
     "prompt_text",
+    "split",
     "to_json",
 ]

@@ -1,0 +1,56 @@
+"""Input and output that `explain`, `fit` and `compare` share."""
+
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+
+import click
+
+from zenbat import InvalidJson, JsonObject
+from zenbat_app.cli.inputs import read_subject
+from zenbat_app.cli.terminal import printable
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+text_option = click.option("--text", is_flag=True, help="The input is plain text, not a request.")
+
+
+def read_request_or_text(file: str, *, chat: bool, text: bool) -> str | JsonObject:
+    """A request unless `text` is set, so that a request is never cut as if it were prose."""
+    if chat and text:
+        raise click.UsageError("--text cannot be used with --chat or --format")
+    try:
+        return read_subject(file, chat=not text)
+    except click.ClickException as error:
+        if isinstance(error.__cause__, InvalidJson):
+            raise click.ClickException(f"{error.message}; for plain text, add --text") from error
+        raise
+
+
+def write_text(text: str) -> None:
+    """Byte for byte, except to a terminal, which must not act on control characters."""
+    if sys.stdout.isatty():
+        click.echo("\n".join(["\t".join(map(printable, line.split("\t"))) for line in text.splitlines()]))
+    else:
+        click.echo(text.encode(), nl=False)
+
+
+def warn_uncounted(uncounted: Sequence[str], prefix: str = "") -> None:
+    for entry in uncounted:
+        click.echo(f"warning: {prefix}not counted: {printable(entry)}", err=True)
+
+
+def bar(value: int, largest: int, width: int) -> str:
+    """`width` cells. Any value above zero shows."""
+    full, eighths = divmod(max(1, round(8 * width * value / largest)) if value else 0, 8)
+    drawn = "█" * full + _EIGHTHS[eighths].strip()
+    # Legacy code pages have no block characters.
+    return (drawn if "utf" in (sys.stdout.encoding or "").lower() else "#" * len(drawn)).ljust(width)
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def dollars(cost: Decimal) -> str:
+    return f"${cost.normalize():f}"

@@ -1,0 +1,92 @@
+"""Cuts and splits text between characters, at the ends of tokens where it can."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from zenbat.counting import Counter
+from zenbat.insight.budget import DoesNotFit, choose_budget, whole_number
+from zenbat.insight.offsets import encode_with_starts
+
+# The last tokens of a window may differ from those of the whole text, so no piece ends among them.
+_UNSETTLED_TOKENS = 16
+_CHARACTERS_PER_TOKEN = 5
+_SPLIT_WINDOW = 65_536
+
+
+class Piece(Struct, frozen=True, gc=False):
+    text: str
+    tokens: int
+
+
+class Cut(Struct, frozen=True):
+    model: str
+    text: str
+    tokens: int
+    budget: int
+
+
+def cut(counter: Counter, text: str, budget: int | None = None) -> Cut:
+    """The start of `text` that holds its first `budget` tokens; by default, a context window's worth."""
+    budget = choose_budget(counter.model, budget, {})
+    piece = Piece(text, counter.count_text(text))
+    if piece.tokens > budget:
+        try:
+            piece = next(_pieces(counter, text, budget, shortest_window=256))
+        except DoesNotFit:
+            piece = Piece("", 0)
+    return Cut(counter.model.id, piece.text, piece.tokens, budget)
+
+
+def split(counter: Counter, text: str, budget: int) -> list[Piece]:
+    """Pieces that join to `text`. Each, counted alone, has at most `budget` tokens."""
+    whole_number(budget, "budget", least=1)
+    if (tokens := counter.count_text(text)) <= budget:
+        return [Piece(text, tokens)] if text else []
+    return list(_pieces(counter, text, budget, _SPLIT_WINDOW))
+
+
+def _pieces(counter: Counter, text: str, budget: int, shortest_window: int) -> Iterator[Piece]:
+    position, size = 0, max(shortest_window, _CHARACTERS_PER_TOKEN * budget)
+    while position < len(text):
+        before = position
+        for piece in _pieces_of_window(counter, text[position : position + size], position, len(text), budget):
+            position += len(piece.text)
+            yield piece
+        if position == before:
+            size *= 2
+
+
+def _pieces_of_window(counter: Counter, window: str, offset: int, text_length: int, budget: int) -> Iterator[Piece]:
+    ids, starts = encode_with_starts(counter.encoder, window)
+    count, last = counter.encoder.count, len(ids)
+    is_final = offset + len(window) == text_length
+    position = first = 0
+    while position < len(window) and (is_final or first + budget + _UNSETTLED_TOKENS <= last):
+        end = min(first + budget, last)
+        # Alone, a piece may take more tokens than it did in the text.
+        while end > first:
+            if starts[end] <= position:
+                end -= 1
+            elif (tokens := count(piece := window[position : starts[end]])) > budget:
+                end -= max(1, (tokens - budget) // 2)
+            else:
+                first = end
+                break
+        else:
+            end = next(index for index in range(first, last + 1) if starts[index] > position)
+            piece, tokens = _some_characters(counter, window[position : starts[end]], offset + position, budget)
+            if position + len(piece) == starts[end]:
+                first = end
+        position += len(piece)
+        yield Piece(piece, tokens)
+
+
+def _some_characters(counter: Counter, text: str, offset: int, budget: int) -> tuple[str, int]:
+    """For where no token ends between two characters within the budget."""
+    end = min(len(text), _CHARACTERS_PER_TOKEN * (budget + _UNSETTLED_TOKENS))
+    while (tokens := counter.count_text(text[:end])) > budget:
+        if end == 1:
+            raise DoesNotFit(f"character {offset:,} of the text (U+{ord(text[0]):04X}) alone takes", tokens, budget)
+        end = end // 2 if tokens > 2 * budget + _UNSETTLED_TOKENS else end - 1
+    return text[:end], tokens

@@ -1,0 +1,134 @@
+"""Divides a request's count among its system prompt, tools, messages, images and the template."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Prompt, Segment, prompt_text
+from zenbat.counting import Counter
+from zenbat.insight.history import history_of
+from zenbat.insight.marking import Source, Span, find_spans
+from zenbat.insight.tool_sizes import reference_sizes, tool_sizes
+from zenbat.wire import Format
+
+_PREVIEW = 60
+
+
+class Part(Struct, gc=False):
+    kind: Literal["system", "tool", "message", "image", "template", "text"]
+    # Its place in the request, such as `messages[2]`.
+    path: str
+    # A role, or a tool's name.
+    label: str
+    preview: str = ""
+    tokens: int = 0
+
+
+def preview(text: str) -> str:
+    return " ".join(text[: 4 * _PREVIEW].split())[:_PREVIEW]
+
+
+def divide(
+    counter: Counter, body: Mapping[str, Any], format: Format, conversation: Conversation, prompt: Prompt, tokens: int
+) -> list[Part]:
+    """`tokens` is the count of `prompt`. The parts add up to that, plus the images."""
+    key, history = history_of(body, format)
+    paths = [key] if isinstance(body.get(key), str) else [f"{key}[{index}]" for index in range(len(history))]
+    items = {index: _item_part(item, path) for index, (item, path) in enumerate(zip(history, paths, strict=False))}
+    top_level = "instructions" if format == "responses" else "system"
+    system = Part("system", top_level, "system")
+    _measure_messages(counter, conversation, prompt, {**items, TOP_LEVEL: system}, history if key == "input" else [])
+
+    tools = [Part("tool", f"tools[{index}]", _tool_name(tool)) for index, tool in enumerate(body.get("tools") or ())]
+    sizes = tool_sizes(counter, conversation)
+    for origin, tool, size in zip(conversation.tool_origins, conversation.tools, sizes, strict=True):
+        tools[origin].preview, tools[origin].tokens = preview(tool["function"].get("description", "")), size
+
+    template = Part("template", "template", "template", tokens=_settle([system, *tools, *items.values()], tokens))
+    images = defaultdict(list)
+    for image in conversation.images:
+        images[image.origin].append(Part("image", image.path, "image", tokens=image.tokens))
+    parts = [system, *images[TOP_LEVEL]] if body.get(top_level) else []
+    for index, part in items.items():
+        if part.kind != "system":
+            parts, tools = parts + tools if tools else parts, []
+        parts += (part, *images.get(index, ()))
+    return [*parts, *tools, template]
+
+
+def _item_part(item: JsonObject, path: str) -> Part:
+    label = role if isinstance(role := item.get("role"), str) else item["type"]
+    return Part("system" if label in ("system", "developer") else "message", path, label[:_PREVIEW])
+
+
+def _tool_name(tool: JsonObject) -> str:
+    function = tool.get("function")
+    return str((function if isinstance(function, dict) else tool).get("name") or tool.get("type") or "tool")
+
+
+def _measure_messages(
+    counter: Counter, conversation: Conversation, prompt: Prompt, parts: dict[int, Part], items: list[JsonObject]
+) -> None:
+    messages = conversation.messages
+    origins = _item_origins(messages, items)
+    spans = find_spans(counter, conversation, prompt_text(prompt))
+    written: defaultdict[int, list[Segment]] = defaultdict(list)
+    for span, segments in zip(spans, _slices(prompt, spans), strict=True):
+        written[origins.get(span.source, messages[span.source[0]].origin)] += segments
+    for origin, segments in written.items():
+        parts[origin].tokens = counter.count_prompt(segments)
+
+    shown = {span.source[0] for span in spans}
+    expanded = [message for index, message in enumerate(messages) if message.references and index not in shown]
+    for message, size in zip(expanded, reference_sizes(counter, conversation, expanded), strict=True):
+        parts[message.origin].tokens += size
+
+    for index, message in enumerate(messages):
+        texts = [((index, "parts", 0), message.parts[0])] if message.parts else []
+        texts += [((index, "calls", at), f"{call.name}()") for at, call in enumerate(message.calls)]
+        for source, text in [*texts, ((index, "reasoning", 0), message.reasoning)] if message.reasoning else texts:
+            part = parts[origins.get(source, message.origin)]
+            part.preview = part.preview or preview(text)
+
+
+def _item_origins(messages: list[Message], items: list[JsonObject]) -> dict[Source, int]:
+    """In the Responses format, an assistant's reasoning, text and calls are items of their own."""
+    origins: dict[Source, int] = {}
+    ends = [message.origin for message in messages[1:]] + [len(items)]
+    for index, (message, end) in enumerate(zip(messages, ends, strict=True) if items and messages else ()):
+        calls = 0
+        for origin in range(message.origin, end) if message.role == "assistant" else ():
+            kind = items[origin].get("type") or "message"
+            if kind == "function_call":
+                origins[index, "calls", calls] = origin
+                calls += 1
+            elif kind in ("message", "reasoning"):
+                origins.setdefault((index, "parts" if kind == "message" else kind, 0), origin)
+    return origins
+
+
+def _slices(prompt: Prompt, spans: list[Span]) -> list[list[Segment]]:
+    if isinstance(prompt, str):
+        return [[Segment(prompt[start:end])] for _, start, end in spans]
+    starts = list(accumulate([len(text) for text, _ in prompt], initial=0))
+    return [
+        [
+            Segment(prompt[at].text[max(0, start - starts[at]) : end - starts[at]], prompt[at].special)
+            for at in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1))
+        ]
+        for _, start, end in spans
+    ]
+
+
+def _settle(parts: list[Part], tokens: int) -> int:
+    """What is left for the template. If it writes so little that the parts share tokens, they shrink in proportion."""
+    sums = list(accumulate([part.tokens for part in parts], initial=0))
+    if sums[-1] <= tokens:
+        return tokens - sums[-1]
+    for part, (before, after) in zip(parts, pairwise(sums), strict=True):
+        part.tokens = after * tokens // sums[-1] - before * tokens // sums[-1]
+    return 0

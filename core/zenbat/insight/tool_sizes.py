@@ -1,0 +1,65 @@
+"""What each tool adds to a prompt. A format may rewrite a schema freely, so it is measured from the outside."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from msgspec.structs import replace
+
+from zenbat.conversation import Conversation, JsonObject, Message, ToolCall
+from zenbat.counting import Counter
+from zenbat.insight.marking import MARK, render_trial
+
+_QUESTION = Message("user", ("?",))
+_FENCE: JsonObject = {
+    "type": "function",
+    "function": {"name": f"f{MARK}", "description": "Fence", "parameters": {"type": "object", "properties": {}}},
+}
+
+
+def tool_sizes(counter: Counter, conversation: Conversation) -> list[int]:
+    if not conversation.tools:
+        return []
+    small = replace(conversation, messages=[_QUESTION], continue_final_message=False, response_format=None)
+    return _between_fences(counter, small) or _one_by_one(counter, small)
+
+
+def _between_fences(counter: Counter, small: Conversation) -> list[int] | None:
+    """One render, with a minimal tool around each. All go together, as one tool can change how the rest are written."""
+    fenced = [_FENCE, _FENCE, *[entry for tool in small.tools for entry in (tool, _FENCE)]]
+    pieces = (render_trial(counter, replace(small, tools=fenced)) or "").split(MARK)
+    if len(pieces) != len(small.tools) + 3:
+        return None
+    empty, *gaps = pieces[1:-1]
+    # A format that reorders tools puts them between the wrong fences.
+    for tool, gap in zip(small.tools, gaps, strict=True):
+        if tool["function"]["name"] not in gap and not (gap == empty and tool["function"].get("defer_loading")):
+            return None
+    frame, *sizes = counter.count_texts([empty, *gaps])
+    return [max(0, size - frame) for size in sizes]
+
+
+def _one_by_one(counter: Counter, small: Conversation) -> list[int]:
+    frame = replace(small, tools=[_FENCE])
+    return _added(counter, frame, [replace(small, tools=[_FENCE, tool]) for tool in small.tools])
+
+
+def reference_sizes(counter: Counter, conversation: Conversation, results: Sequence[Message]) -> list[int]:
+    """For results in whose place the format writes out the tools that they refer to."""
+    by_name = {tool["function"]["name"]: tool for tool in conversation.tools}
+    call = Message("assistant", calls=(ToolCall("call_0000", "search", {}),))
+
+    @cache
+    def size(name: str) -> int:
+        def answered(*references: str) -> Conversation:
+            messages = [_QUESTION, call, Message("tool", references, call_id="call_0000", references=references)]
+            tools = [by_name.get(name, _FENCE)]
+            return replace(conversation, messages=messages, tools=tools, continue_final_message=False)
+
+        return _added(counter, answered(MARK), [answered(MARK, name)])[0]
+
+    return [sum(map(size, result.references)) for result in results]
+
+
+def _added(counter: Counter, frame: Conversation, variants: list[Conversation]) -> list[int]:
+    base = counter.count_text(render_trial(counter, frame) or "")
+    return [max(0, counter.count_text(render_trial(counter, variant) or "") - base) for variant in variants]
