@@ -1,6 +1,6 @@
 import threading
-import time
 from collections.abc import Callable
+from time import monotonic
 from typing import Generic, TypeVar
 
 from zenbat.errors import ModelUnavailable
@@ -23,13 +23,13 @@ class Once(Generic[T]):
     def get(self, make: Callable[[], T]) -> T:
         with self._lock:
             if self.value is None:
-                if time.monotonic() < self._retry_at:
+                if monotonic() < self._retry_at:
                     raise ModelUnavailable(self._failure)
                 try:
                     self.value = make()
                 except ModelUnavailable as error:
                     self._failure = str(error)
-                    self._retry_at = time.monotonic() + self._pause
+                    self._retry_at = monotonic() + self._pause
                     self._pause = min(self._pause * 2, self._longest_pause)
                     raise
             return self.value

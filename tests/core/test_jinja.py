@@ -1,0 +1,146 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+
+import zenbat
+from support import reference as ref
+from support.strategies import json_values, twins
+from support.tiny import calling, jinja_counter, prompt, texts, tool, user
+from zenbat.jinja import read_sources
+from zenbat.jinja.messages import template_messages
+from zenbat.jinja.sandbox import ChatEnvironment, QuickEnvironment
+from zenbat.wire import read_request
+
+PLAIN = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}"
+EXPRESSIONS = [
+    "{{ x.type }}|{{ x['read'] }}|{{ x.read.write }}",
+    "{{ x.items is defined }}|{{ x['items'] is string }}|{{ x.pop is defined }}|{{ x._a is defined }}",
+    "{{ x is mapping }}{{ x is none }}{{ x is string }}{{ x.type is not defined }}{{ y is defined }}",
+    "{{ 'a' ~ x ~ 1 ~ x.type ~ '$' }}{{ x['$'] }}",
+    "{{ x.get('type', 1) }}{{ x.items() | list }}",
+    "{{ x.strip().split('a')[-1].replace('b', x) }}",
+    "{{ x.get() }}",
+    "{% for i in x %}{{ loop.index }}{{ loop.previtem }}{{ loop.last }}{{ loop.cycle(1, 2) }}{% endfor %}",
+    "{% macro m(a, b=2) %}<{{ a }}{{ b }}>{% endmacro %}{{ m(x) }}{{ m(x, x) }}{{ m(b=x) }}{{ m() }}",
+    "{% macro m(a) %}{{ varargs }}{{ caller() }}{% endmacro %}{% call m(x, 1) %}in{% endcall %}{{ m(x) }}",
+    "{% set ns = namespace(a=x, f='{0.type}'.format) %}{% set ns.b = x %}{{ ns.a }}{{ ns.b }}{{ ns.c }}{{ ns.f(x) }}",
+    "{% autoescape true %}{% macro m(a) %}{{ a }}<{% endmacro %}{{ m(x) ~ '<' ~ x }}{% endautoescape %}",
+    "{{ (x | safe).strip() + '<' }}",
+    "{{ x.update({}) }}",
+    "{{ x.__class__.__name__ }}",
+]
+
+
+def both_ways(source):
+    templates = [kind().from_string(source) for kind in (ChatEnvironment, QuickEnvironment)]
+
+    def render(template, variables):
+        try:
+            return template.render(variables)
+        except Exception as error:
+            return type(error), str(error)
+
+    return lambda variables: [render(template, variables) for template in templates]
+
+
+@pytest.mark.parametrize("render", list(map(both_ways, EXPRESSIONS)), ids=range(len(EXPRESSIONS)))
+@given(json_values)
+def test_shortcuts_do_what_the_sandbox_does(render, value):
+    sandboxed, quick = render({"x": value})
+    assert quick == sandboxed
+
+
+@pytest.mark.parametrize(
+    "model_id",
+    ref.with_data([ref.GLM, ref.HY3, ref.INKLING, ref.KIMI_K26, ref.LAGUNA, ref.MIMO, ref.MINIMAX, ref.NEMOTRON]),
+)
+def test_shortcuts_change_no_real_template(registry, model_id):
+    file = registry.resolve(model_id).template.file
+    path = registry.store.fetch(model_id, file).path
+    render = both_ways(read_sources(path, is_json=path.suffix == ".json")["default"])
+
+    @given(twins())
+    @settings(max_examples=20)
+    def check(bodies):
+        conversation = read_request(bodies[0])
+        messages = template_messages(conversation.messages, "joined", "\n")
+        sandboxed, quick = render({"messages": messages, "tools": conversation.tools, "add_generation_prompt": True})
+        assert isinstance(sandboxed, str)
+        assert quick == sandboxed
+
+    check()
+
+
+def test_the_environment_is_that_of_transformers(tmp_path):
+    source = (
+        "  {% for m in messages %}\n{% generation %}{{ m | tojson }}{% endgeneration %}\n{% break %}{% endfor %}\n"
+        "{{ {'b': 1, 'a': 'é'} | tojson(ensure_ascii=true, sort_keys=true, separators=(',', ':')) }}"
+    )
+    rendered = prompt(jinja_counter(tmp_path, source, parts="joined"), [user("<é>"), user("second")])
+    assert rendered == '{"role": "user", "content": "<é>"}{"a":"\\u00e9","b":1}'
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("{{ raise_exception('No users') }}", "No users"),
+        ("{{ messages.append(1) }}", "unsafe"),
+        ("{{ messages[0].content.__class__.__mro__ }}", "unsafe"),
+    ],
+)
+def test_a_refusal_gives_the_templates_reason(tmp_path, source, reason):
+    with pytest.raises(zenbat.FormatRefused, match=reason):
+        jinja_counter(tmp_path, source).count([user("Hi")])
+
+
+def test_a_request_supplies_no_template_and_replaces_nothing(tmp_path):
+    source = PLAIN + "{{ bos }}{{ tools }}{{ add_generation_prompt }}{{ range(1) | list }}{{ mine }}"
+    counter = jinja_counter(tmp_path, source, variables={"bos": "B"})
+    options = dict.fromkeys(["messages", "tools", "bos", "add_generation_prompt", "range", "chat_template"], "x")
+    body = {"messages": [user("{{ 1 }}")], "chat_template": "x", "chat_template_kwargs": options | {"mine": "{{ 2 }}"}}
+    assert prompt(counter, body) == "[user:{{ 1 }}]BNoneTrue[0]{{ 2 }}"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("{{ m.content }}", "a\nb"),
+        ("{{ '' + m.content }}", "a\nb"),
+        ("{{ m.content if m.content is string }}", "a\nb"),
+        ("{{ m.content if m.content is string else m.content[0].text }}", "a\nb"),
+        ("{% for p in m.content %}({{ p.text }}){% endfor %}", "(a)(b)"),
+        ("{{ m.content if m.content is string else m.content | map(attribute='text') | join }}", "ab"),
+    ],
+)
+def test_parts_are_passed_in_a_way_that_loses_none(tmp_path, content, expected):
+    counter = jinja_counter(tmp_path, f"{{% for m in messages %}}{content}{{% endfor %}}")
+    assert prompt(counter, [user(texts("a", "b"))]) == expected
+    assert "only" in prompt(counter, [user("only")])
+
+
+def test_a_later_system_message_that_would_be_lost_moves_into_the_first(tmp_path):
+    counter = jinja_counter(
+        tmp_path, PLAIN.replace("in messages", "in messages if m == messages[0] or m.role != 'system'")
+    )
+    messages = [{"role": "system", "content": "A"}, user("Hi"), {"role": "developer", "content": "B"}]
+    assert prompt(counter, messages) == "[system:A\n\nB][user:Hi]"
+
+
+def test_tools_that_a_format_has_no_place_for_are_reported(registry):
+    count = registry.counter(ref.STARTER).count({"messages": [user("Hi"), calling("{}")], "tools": [tool()]})
+    assert [line.partition(":")[0] for line in count.uncounted] == ["tools[0]", "messages[1].tool_calls"]
+
+
+def test_a_template_saved_on_windows(tmp_path):
+    source = "\ufeff{% for m in messages %}\r\n{{ m.content }}\r\n{% endfor %}\r\n"
+    assert prompt(jinja_counter(tmp_path, source), [user("Hi")]) == "Hi\n"
+
+
+def test_named_templates(tmp_path):
+    named = [{"name": name, "template": name} for name in ("rag", "default", "tool_use")]
+    (tmp_path / "config.json").write_text(json.dumps({"chat_template": named}))
+    file = zenbat.LocalFolder(tmp_path).file("config.json")
+    render = zenbat.JinjaTemplate(file).load({file: tmp_path / "config.json"})
+    bodies = [{"messages": [user("Hi")], "tools": tools} for tools in ([], [tool()])]
+    assert [render(read_request(body)) for body in bodies] == ["default", "tool_use"]

@@ -1,0 +1,181 @@
+"""The counting rules, as the request readers apply them."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+
+import zenbat
+from support.strategies import damaged, twins
+from support.tiny import calling, texts, tool, user
+from zenbat.wire import detect_format, read_request
+
+BILLING = "x-anthropic-billing-header: cc_version=2; cch=1;"
+
+
+def outline(request, format=None):
+    return [(message.role, *message.parts) for message in read_request(request, format).messages]
+
+
+def test_roles_and_empty_messages():
+    messages = [
+        {"role": "developer", "content": "Rules"},
+        user(""),
+        user(["bare", *texts("part")]),
+        {"role": "assistant", "content": None, "tool_calls": []},
+        {"role": "assistant", "refusal": "No."},
+        {"role": "function", "name": "find", "content": None},
+    ]
+    assert outline(messages) == [("system", "Rules"), ("user", "bare", "part"), ("assistant", "No."), ("tool",)]
+
+
+def test_a_replayed_model_dump_is_its_message():
+    nulls = dict.fromkeys(["refusal", "annotations", "audio", "function_call", "tool_calls", "reasoning", "name"])
+    message = {"role": "assistant", "content": "Hi"}
+    assert read_request([nulls | message]) == read_request([message])
+
+
+def test_the_billing_block_is_left_out_in_both_formats():
+    assert outline({"system": texts(BILLING, "A", "B"), "messages": []}) == [("system", "AB")]
+    assert outline([{"role": "system", "content": texts(BILLING, "A")}]) == [("system", "A")]
+    assert outline({"system": f"{BILLING}\nA", "messages": []}) == [("system", "A")]
+    assert outline([user(texts(BILLING))]) == [("user", BILLING)]
+
+
+def test_tool_json_is_kept_as_sent():
+    schema = '{"z": "é", "a": null, "big": 18446744073709551617, "f": 1e-7}'
+    raw = '{"messages": [], "tools": [{"function": {"strict": null, "parameters": ' + schema + ', "name": "f"}}]}'
+    assert zenbat.to_json(read_request(raw.encode()).tools) == (
+        '[{"type": "function", "function": {"name": "f", "parameters": ' + schema.replace("1e-7", "1e-07") + "}}]"
+    )
+
+
+@pytest.mark.parametrize("arguments", ['{"a": "cut', "", None, "null", "[1]", [1], 5, json.dumps('{"a": 1}')])
+def test_broken_arguments_are_an_empty_object(arguments):
+    assert read_request([calling(arguments)]).messages[0].calls[0].arguments == {}
+
+
+def test_arguments_may_be_a_string_or_an_object():
+    assert read_request([calling('{"a": [1, 2.5]}')]) == read_request([calling({"a": [1, 2.5]})])
+
+
+def test_what_cannot_be_counted_is_listed_by_path():
+    pdf = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBE"}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [pdf]}
+    searched = {"type": "web_search_tool_result", "content": {"error_code": "unavailable"}}
+    body = {
+        "messages": [
+            user([pdf, {"type": "image", "source": {"type": "file", "file_id": "f"}}, result]),
+            {"role": "assistant", "content": [{"type": "redacted_thinking", "data": "x"}, searched]},
+        ],
+        "tools": [{"type": "web_search_20250305", "name": "web_search"}, {"type": "mcp_toolset"}],
+    }
+    conversation = read_request(body)
+    assert conversation.uncounted == [
+        "messages[0].content[0]: document",
+        "messages[0].content[1]: image",
+        "messages[0].content[2].content[0]: document",
+        "messages[1].content[0]: redacted_thinking",
+        "messages[1].content[1]: web_search_tool_result",
+        "tools[0]: web_search_20250305",
+        "tools[1]: mcp_toolset",
+    ]
+    assert (outline(body), conversation.tools) == ([("tool",)], [])
+
+
+@pytest.mark.parametrize(
+    ("body", "format"),
+    [
+        ({"messages": [user("Hi")]}, "chat"),
+        ({"messages": [], "system": "S"}, "messages"),
+        ({"messages": [], "tools": [{"name": "f", "input_schema": {}}]}, "messages"),
+        ({"messages": [user([{"type": "tool_result"}])]}, "messages"),
+        ({"messages": [], "format": "messages"}, "messages"),
+        ({"input": "Hi"}, "responses"),
+    ],
+)
+def test_the_format_is_read_off_the_fields(body, format):
+    assert detect_format(body) == format
+
+
+def test_marks_of_both_formats_are_an_error_that_names_them():
+    with pytest.raises(zenbat.InvalidRequest, match=r"`system`.*tools\[0\]\.function"):
+        read_request({"system": "S", "messages": [], "tools": [tool()]})
+    with pytest.raises(zenbat.InvalidRequest, match="count_tokens"):
+        read_request({"system": "S", "messages": []}, "chat")
+
+
+@pytest.mark.parametrize(
+    ("raw", "error", "message"),
+    [
+        (b"{}", zenbat.InvalidField, "^messages: Field required"),
+        (b'{"messages": [{"role": "user", "content": 1}]}', zenbat.InvalidField, r"^messages\[0\]\.content: "),
+        (b'[{"role": "user", "content": [{"type": "text", "text": 1}]}]', zenbat.InvalidField, r"content\[0\]\.text: "),
+        (b'{"messages": [], "tools": [{"function": {}}]}', zenbat.InvalidField, r"^tools\[0\]\.function\.name: "),
+        (b'{"messages": [', zenbat.InvalidJson, "line 1 column"),
+        (b'{"messages": "\\ud800"}', zenbat.InvalidJson, "line 1 column"),
+        (b'{"messages": "\xff"}', zenbat.InvalidJson, "line 1 column"),
+        (b"[" * 300, zenbat.LimitExceeded, "200 levels"),
+    ],
+)
+def test_errors_name_the_place_and_the_cause(raw, error, message):
+    with pytest.raises(error, match=message):
+        read_request(raw)
+
+
+def test_limits():
+    many = "[" + "0," * 2_000_001 + "0]"
+    for request, message in [
+        ([user("x")] * 100_001, "100,000"),
+        ({"messages": [], "tools": [tool()] * 10_001}, "10,000"),
+        (many.encode(), "JSON values"),
+        ([calling(many)], "JSON values"),
+        ([calling('{"a":' * 300)], "200 levels"),
+    ]:
+        with pytest.raises(zenbat.LimitExceeded, match=message):
+            read_request(request)
+
+
+def test_commas_in_text_are_not_values():
+    text = '1,"2",\\' * 1_100_000
+    assert outline(json.dumps([user(text)]).encode()) == [("user", text)]
+
+
+def test_a_saved_file_may_have_a_bom_and_crlf():
+    raw = json.dumps({"messages": [user("Hi")]}, indent=2).replace("\n", "\r\n").encode("utf-8-sig")
+    assert outline(raw) == [("user", "Hi")]
+
+
+def test_a_responses_request_is_its_chat_twin():
+    responses = {
+        "instructions": "Rules",
+        "input": [
+            user([{"type": "input_text", "text": "Go"}]),
+            {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": "Hm"}]},
+            {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Looking"}]},
+            {"type": "function_call", "call_id": "c1", "name": "find", "arguments": '{"a": 1}'},
+            {"type": "function_call_output", "call_id": "c1", "output": "Found"},
+        ],
+        "tools": [{"type": "function", "name": "find", "parameters": {}}],
+        "reasoning": {"effort": "low"},
+    }
+    reply = calling({"a": 1}) | {"content": "Looking", "reasoning": "Hm"}
+    result = {"role": "tool", "tool_call_id": "c1", "content": "Found"}
+    chat = {
+        "messages": [{"role": "system", "content": "Rules"}, user("Go"), reply, result],
+        "tools": [tool(parameters={})],
+        "reasoning_effort": "low",
+    }
+    render = zenbat.counter("deepseek-v4-pro-0813-3bit-reap").render
+    assert render(read_request(responses)) == render(read_request(chat))
+
+
+@given(damaged(twins().map(lambda pair: {"input": pair[0]["messages"], "tools": pair[1]["tools"]})))
+@settings(max_examples=100)
+def test_a_damaged_responses_request_is_read_or_refused(body):
+    try:
+        conversation = read_request(body, "responses")
+    except zenbat.InvalidRequest as error:
+        assert str(error).startswith(("input", "tools"))
+    else:
+        assert all(isinstance(part, str) for message in conversation.messages for part in message.parts)

@@ -1,0 +1,85 @@
+"""Behaviour that no vector covers. The expected texts are read off the upstream templates."""
+
+import pytest
+
+import zenbat
+from support import reference as ref
+from support.tiny import calling, prompt, texts, tool, user
+
+pytestmark = ref.needs_data
+
+SCHEMA = {"type": "object"}
+
+
+def searching(*result, references=1):
+    tools = [
+        {"name": "search", "input_schema": SCHEMA},
+        {"name": "late", "description": "Hidden " * 1500, "input_schema": SCHEMA, "defer_loading": True},
+    ]
+    content = [*result, *[{"type": "tool_reference", "tool_name": "late"}] * references]
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "c1", "name": "search", "input": {}}]}
+    answer = user([{"type": "tool_result", "tool_use_id": "c1", "content": content}])
+    return {"tools": tools, "messages": [user("Go"), call, answer]}
+
+
+def test_glm_hides_deferred_tools_and_expands_references(registry):
+    head, result = prompt(registry.counter(ref.GLM), searching(*texts("left out"))).split("<|observation|>")
+    assert "Hidden" not in head
+    declared = '{"name": "late", "description": "' + "Hidden " * 1500 + '", "parameters": {"type": "object"}}'
+    assert result == f"<tool_response><tools>\n{declared}\n</tools></tool_response><|assistant|><think>"
+
+
+def test_glm_takes_a_reference_without_tools(registry):
+    rendered = prompt(registry.counter(ref.GLM), {"messages": searching()["messages"]})
+    assert "<tool_response><tools>\n</tools></tool_response>" in rendered
+
+
+def test_repeated_references_are_refused_before_they_fill_memory(registry):
+    with pytest.raises(zenbat.LimitExceeded, match="characters"):
+        registry.counter(ref.GLM).count(searching(references=2000))
+
+
+def test_other_formats_write_a_references_name_and_defer_loading_last(registry):
+    rendered = prompt(registry.counter(ref.DEEPSEEK), searching(*texts("found")))
+    assert "<tool_result>late\nfound</tool_result>" in rendered
+    assert '"parameters": {"type": "object"}, "defer_loading": true}' in rendered
+
+
+@pytest.mark.parametrize(
+    ("model_id", "fields", "levels"),
+    [
+        (ref.KIMI_K3, {"reasoning_effort": "medium"}, "low, high, max"),
+        (ref.HY3, {"reasoning_effort": "none"}, "low or high, or no_think"),
+        (ref.INKLING, {"chat_template_kwargs": {"reasoning_effort": 1.5}}, "0 to 0.99"),
+        (ref.GLM, {"reasoning_effort": "extreme"}, "none, minimal, low"),
+    ],
+)
+def test_a_refused_effort_names_the_levels(registry, model_id, fields, levels):
+    with pytest.raises(zenbat.InvalidRequest, match=levels):
+        prompt(registry.counter(model_id), {"messages": [user("Hi")], **fields})
+
+
+@pytest.mark.parametrize(("model_id", "reason"), [(ref.MINIMAX, "no previous assistant"), (ref.KIMI_K3, "no call")])
+def test_an_orphan_result_is_refused_with_the_formats_reason(registry, model_id, reason):
+    with pytest.raises(zenbat.FormatRefused, match=reason):
+        prompt(registry.counter(model_id), [user("Hi"), {"role": "tool", "tool_call_id": "c9", "content": "x"}])
+
+
+def test_options_cannot_supply_kimis_tool_declarations(registry):
+    body = {"messages": [user("Hi")], "tools": [tool(parameters={"properties": {"a": {"const": 1}}})]}
+    counter = registry.counter(ref.KIMI_K26)
+    assert prompt(counter, body | {"chat_template_kwargs": {"tools_ts_str": "mine"}}) == prompt(counter, body)
+
+
+def test_kimi_does_not_follow_references_that_cycle_or_fan_out(registry):
+    refs = [{"$ref": f"#/$defs/T{(n + 1) % 60}"} for n in range(60)]
+    definitions = {f"T{n}": {"type": "object", "properties": {"a": to, "b": to}} for n, to in enumerate(refs)}
+    body = {"messages": [user("Hi")], "tools": [tool(parameters={"$defs": definitions, "properties": {"x": refs[0]}})]}
+    assert prompt(registry.counter(ref.KIMI_K26), body).count("interface T") == 60
+
+
+@pytest.mark.parametrize("model_id", ref.COMPLETE)
+def test_arguments_nested_to_the_limit_are_counted(registry, model_id):
+    counter = registry.counter(model_id)
+    deep, flat = ([user("Hi"), calling('{"a":' * depth + "1" + "}" * depth)] for depth in (190, 1))
+    assert counter.count(deep) > counter.count(flat) + 190
