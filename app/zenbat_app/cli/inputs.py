@@ -1,5 +1,6 @@
 """Reads one text or one request body from a file, or from standard input, whose name is `-`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -45,5 +46,5 @@ def errors_in(file: str) -> Iterator[None]:
 
 def hint_if_waiting(file: str) -> None:
     """Without it, a forgotten file name looks like a hang."""
-    if file == STDIN and click.get_binary_stream("stdin").isatty():
+    if file == STDIN and sys.stdin.isatty():
         click.echo("Reading standard input; end it with Ctrl-D.", err=True)

@@ -1,0 +1,94 @@
+"""What `zenbat count` prints for programs: JSON, JSON Lines and CSV."""
+
+import csv
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from zenbat.datasets import Batch, Row, Summary
+from zenbat_app.cli.inputs import STDIN
+from zenbat_app.cli.terminal import printable
+
+PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
+
+# A spreadsheet runs a cell that starts with one of these. Some take the full-width forms too.
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def place(row: Row) -> str:
+    file = "standard input" if row.file == STDIN else printable(row.file)
+    return file if row.line is None else f"{file}:{row.line}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def single_json(model: str, summary: Summary) -> dict[str, Any]:
+    uncounted = {"uncounted": summary.problems[0].uncounted} if summary.problems else {}
+    return {"model": model, "tokens": summary.tokens, **uncounted}
+
+
+def summary_json(model: str, summary: Summary) -> dict[str, Any]:
+    return {
+        "model": model,
+        "tokens": summary.tokens,
+        "rows": summary.rows,
+        "mean": summary.tokens / summary.rows if summary.rows else None,
+        "percentiles": {name: summary.percentile(percent) for name, percent in PERCENTILES.items()},
+        "histogram": [bin._asdict() for bin in summary.histogram()],
+        "limit": summary.limit,
+        "rows_over_limit": summary.rows_over_limit,
+        "over_limit": list(map(_row_json, summary.over_limit)),
+        "bad_rows": summary.bad_rows,
+        "rows_with_uncounted": summary.rows_with_uncounted,
+        "problems": list(map(_row_json, summary.problems)),
+        "files": [{"file": file, "rows": total.rows, "tokens": total.tokens} for file, total in summary.files.items()],
+    }
+
+
+def _row_json(row: Row) -> dict[str, Any]:
+    extras = {"id": row.id, "uncounted": row.uncounted or None, "error": row.error}
+    present = {key: value for key, value in extras.items() if value is not None}
+    return {"file": row.file, "line": row.line, "tokens": row.tokens, **present}
+
+
+def row_writer(kind: str) -> Callable[[Batch], None]:
+    if kind == "jsonl":
+        return _write_json_lines
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(Row._fields)
+
+    def write_csv(batch: Batch) -> None:
+        file = _cell(batch.file)
+        if batch.is_plain:
+            writer.writerows([(file, line, tokens, "", "", "") for line, tokens in batch.numbered()])
+            return
+        writer.writerows(
+            (file, row.line, row.tokens, _cell(row.id), _cell("; ".join(row.uncounted)), _cell(row.error))
+            for row in batch.rows()
+        )
+
+    return write_csv
+
+
+def _write_json_lines(batch: Batch) -> None:
+    if batch.is_plain:
+        file = json.dumps(batch.file)
+        lines = [f'{{"file": {file}, "line": {line}, "tokens": {tokens}}}\n' for line, tokens in batch.numbered()]
+    else:
+        lines = [json.dumps(_row_json(row)) + "\n" for row in batch.rows()]
+    sys.stdout.write("".join(lines))
+
+
+def _cell(text: str | None) -> str:
+    """Text that stays text, in a terminal and in a spreadsheet."""
+    text = printable(text or "")
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,85 @@
+"""The summary of a dataset, for people."""
+
+import heapq
+import math
+import sys
+from collections.abc import Container, Iterable, Sequence
+
+import click
+
+from zenbat.datasets import Summary
+from zenbat_app.cli.columns import print_columns
+from zenbat_app.cli.count_output import PERCENTILES, place, plural
+from zenbat_app.cli.terminal import printable
+
+_FILES_SHOWN = 20
+_LONG_ROWS_SHOWN = 20
+_FILES_WORTH_A_HISTOGRAM = 5
+_BAR_WIDTH = 36
+
+
+def print_report(model: str, summary: Summary, *, any_rows: bool) -> None:
+    noun = "row" if any_rows else "file"
+    scope = plural(summary.rows, noun)
+    if any_rows and len(summary.files) > 1:
+        scope += f" of {plural(len(summary.files), 'file')}"
+    click.echo(f"{click.style(plural(summary.tokens, 'token'), bold=True)} in {scope}, for {printable(model)}")
+    if summary.bad_rows:
+        click.secho(f"Not in the total: {plural(summary.bad_rows, f'bad {noun}')}", fg="red")
+    if summary.rows_with_uncounted:
+        click.secho(f"With uncounted parts: {plural(summary.rows_with_uncounted, noun)}", fg="yellow")
+    if len(summary.files) > 1 or (summary.files and not any_rows):
+        _print_files(summary, any_rows=any_rows)
+    if summary.rows >= (1 if any_rows else _FILES_WORTH_A_HISTOGRAM):
+        _print_spread(summary, noun)
+    if summary.over_limit:
+        _print_long_rows(summary, noun)
+
+
+def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], right: Container[int]) -> None:
+    click.secho(f"\n{title}", bold=True)
+    print_columns(header, rows, right=right, indent="  ")
+
+
+def _print_files(summary: Summary, *, any_rows: bool) -> None:
+    files, title = list(summary.files.items()), "Files"
+    if len(files) > _FILES_SHOWN:
+        files = heapq.nlargest(_FILES_SHOWN, files, lambda item: item[1].tokens)
+        title = f"The {_FILES_SHOWN} largest files"
+    rows = [[f"{total.tokens:,}", *[f"{total.rows:,}"] * any_rows, printable(file)] for file, total in files]
+    _section(title, ["tokens", *["rows"] * any_rows, "file"], rows, range(1 + any_rows))
+
+
+def _print_spread(summary: Summary, noun: str) -> None:
+    figures = {name: f"{summary.percentile(percent):,}" for name, percent in PERCENTILES.items()}
+    figures["mean"] = f"{summary.tokens / summary.rows:,.1f}"
+    _section(f"Tokens per {noun}", list(figures), [list(figures.values())], range(len(figures)))
+
+    bins = summary.histogram()
+    tallest, width = max(bin.rows for bin in bins), len(f"{bins[-1].high:,}")
+    rows = [
+        [
+            f"{low:,}" if low == high else f"{low:,} - {high:>{width},}",
+            f"{rows:,}",
+            f"{rows / summary.rows:.1%}",
+            click.style(_bar(rows / tallest), fg="cyan") if rows else "",
+        ]
+        for low, high, rows in bins
+    ]
+    _section("Histogram", ["tokens", f"{noun}s", "share", ""], rows, range(3))
+
+
+def _bar(share: float) -> str:
+    if not sys.stdout.encoding.lower().startswith("utf"):
+        return "#" * math.ceil(share * _BAR_WIDTH)
+    whole, eighths = divmod(math.ceil(share * _BAR_WIDTH * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def _print_long_rows(summary: Summary, noun: str) -> None:
+    shown = summary.over_limit[:_LONG_ROWS_SHOWN]
+    title = f"{plural(summary.rows_over_limit, noun)} over {plural(summary.limit or 0, 'token')}"
+    if len(shown) < summary.rows_over_limit:
+        title += f"; the {len(shown)} longest"
+    rows = [[f"{row.tokens:,}", place(row) + (f"  {printable(row.id)}" if row.id else "")] for row in shown]
+    _section(title, ["tokens", noun], rows, [0])

@@ -1,0 +1,76 @@
+"""Runs work on all cores, in order, with a bounded amount in flight."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+from zenbat.counting import Counter
+from zenbat.datasets.batches import Batch
+from zenbat.datasets.rows import Reading, RowCounter
+from zenbat.datasets.tasks import Task, run
+from zenbat.errors import ZenbatError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Set in worker processes only.
+_rows: RowCounter
+
+
+def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+    """For tokenizing alone, which releases the GIL."""
+    return _map_in_order(ThreadPoolExecutor(workers), work, items, workers + 1)
+
+
+def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> Iterator[list[Batch]]:
+    """For parsing and rendering, which hold the GIL."""
+    # Forked workers share the loaded tokenizer. That is safe only on Linux, and while no thread can hold a lock.
+    method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (rows.counter, rows.reading))
+    try:
+        yield from _map_in_order(pool, _run, tasks, 3 * workers)
+    except BrokenProcessPool as error:
+        raise ZenbatError("a worker process ended abruptly; if memory ran out, use fewer workers") from error
+
+
+def _map_in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+    # `Executor.map` would read all the items first.
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(counter: Counter, reading: Reading) -> None:
+    global _rows
+    _rows = RowCounter(counter, reading)
+    # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    counter.load(chat=False)
+    # Every core already has a worker.
+    if set_max_threads := getattr(sys.modules.get("tokenizers"), "set_max_threads", None):
+        set_max_threads(1)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run(task: Task) -> list[Batch]:
+    return run(_rows, task)
