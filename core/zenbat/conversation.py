@@ -11,13 +11,14 @@ JsonObject = dict[str, Any]
 TOP_LEVEL = -1
 
 
-class ToolCall(Struct, frozen=True):
+# These hold no cycles, and a long chat has so many that the garbage collector would slow it more than linearly.
+class ToolCall(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: JsonObject
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, gc=False):
     role: Role
     parts: tuple[str, ...] = ()
     reasoning: str | None = None

@@ -40,6 +40,10 @@ class Encoder(ABC):
         """The UTF-8 that each token stands for, after any normalisation. It may be part of a character."""
         return [self.decode([token]).encode() for token in ids]
 
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The ids that the tokenizer would put before and after a text if it were asked to. No count includes them."""
+        return [], []
+
     def last_break(self, text: str) -> int:
         """A place near the end where `text` can be cut and the sides counted apart, whatever follows. 0 if none."""
         return 0

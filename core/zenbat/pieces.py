@@ -76,12 +76,12 @@ def separators(encoder: Encoder) -> list[str]:
 
 
 def choose_separator(encoder: Encoder, samples: Sequence[str], turns: int) -> str | None:
-    """The token that comes closest to standing once in each turn of every sample prompt."""
+    """The commonest token that stands in each turn of every sample prompt."""
     seen = {token.text for token in encoder.added_tokens if all(text.count(token.text) >= turns for text in samples)}
     if not samples or not seen:
         return None
     usable = [token for token in separators(encoder) if token in seen]
-    return min(usable, key=lambda token: (sum(text.count(token) for text in samples), -len(token)), default=None)
+    return max(usable, key=lambda token: (sum(text.count(token) for text in samples), len(token)), default=None)
 
 
 def _hazards(separator: str, encoder: Encoder) -> tuple[str, ...]:

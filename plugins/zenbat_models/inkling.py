@@ -10,7 +10,18 @@ TOKENIZER = REPO.file("tokenizer.json", sha256="9fb6333a7db8fe5da90728e741e4a3ee
 TEMPLATE = REPO.file("chat_template.jinja", sha256="0aa1aa0c729d90176dcaa00c440c8faffca2957ffb2cc4b79456ee6d02bcf43b")
 
 EFFORTS = {"none": 0.0, "minimal": 0.1, "low": 0.2, "medium": 0.7, "high": 0.9, "xhigh": 0.99, "max": 0.99}
-_PATCHES = {"{%- if num == 0.0 -%}0{%- else": "{%- if num == 0.0 -%}0.0{%- else"}
+_COPY_ALL_TOOLS_FOR_EACH = """{%- set tool_state.specs = tool_state.specs + [spec] -%}
+    {%- endfor -%}
+    {{- "<|message_system|>tool_declare<|content_xml|>" -}}
+    {{- tool_state.specs | tojson(sort_keys=true, separators=(",", ":")) -}}"""
+_WRITE_EACH_TOOL = """{{- "<|message_system|>tool_declare<|content_xml|>[" if loop.first else "," -}}
+    {{- spec | tojson(sort_keys=true, separators=(",", ":")) -}}
+    {%- endfor -%}]"""
+_PATCHES = {
+    "{%- if num == 0.0 -%}0{%- else": "{%- if num == 0.0 -%}0.0{%- else",
+    # The same text, in linear time.
+    _COPY_ALL_TOOLS_FOR_EACH: _WRITE_EACH_TOOL,
+}
 
 
 def _prepare(variables: Variables, conversation: Conversation) -> None:

@@ -42,6 +42,7 @@ def test_truncation_padding_and_start_tokens_in_the_file_never_touch_a_count():
     encoder = JsonEncoder(definition)
     assert encoder.count_each(["", "x", "xyzxyzxyz", "<s>"]) == [0, 1, 9, 1]
     assert encoder.count("<s>", special=False) == 3
+    assert encoder.frame() == ([261], [])
 
 
 def test_sentencepiece_agrees_with_transformers():

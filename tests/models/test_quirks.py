@@ -29,6 +29,13 @@ def test_glm_hides_deferred_tools_and_expands_references(registry):
     assert result == f"<tool_response><tools>\n{declared}\n</tools></tool_response><|assistant|><think>"
 
 
+@pytest.mark.parametrize("model_id", [ref.GLM, ref.INKLING])
+def test_each_patch_fits_one_place_in_its_template(registry, model_id):
+    template = registry.resolve(model_id).template
+    source = registry.store.fetch(model_id, template.file).path.read_text(encoding="utf-8")
+    assert {source.count(old) for old in template.patches} == {1}
+
+
 def test_glm_takes_a_reference_without_tools(registry):
     rendered = prompt(registry.counter(ref.GLM), {"messages": searching()["messages"]})
     assert "<tool_response><tools>\n</tools></tool_response>" in rendered

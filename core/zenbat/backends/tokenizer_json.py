@@ -80,6 +80,11 @@ class JsonEncoder(Encoder):
         }
         return [table[token] for token in ids]
 
+    def frame(self) -> tuple[list[int], list[int]]:
+        bare, framed = self.encode("a"), self._engine.encode("a", add_special_tokens=True).ids
+        start = framed.index(bare[0])
+        return framed[:start], framed[start + len(bare) :]
+
     def last_break(self, text: str) -> int:
         # Byte-level tokenizers split words apart before merging, so what holds around an edge holds in any text.
         if not self._byte_level:
