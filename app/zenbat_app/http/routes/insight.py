@@ -1,0 +1,183 @@
+"""Explain, fit, split and compare."""
+
+from functools import cache, reduce
+from operator import or_
+from types import GenericAlias, UnionType, new_class
+from typing import Annotated, Any, NotRequired, get_args, get_origin
+
+import msgspec
+from msgspec.structs import replace
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from zenbat import InvalidRequest, JsonObject, endpoints, insight
+from zenbat.insight.comparing import compared_counters, counted_row, marked_row
+from zenbat.wire import Format, read_request
+from zenbat.wire.chat_schema import ChatRequest
+from zenbat.wire.messages_schema import MessagesRequest
+from zenbat.wire.responses_schema import ResponsesRequest
+from zenbat.wire.validation import Wire
+from zenbat_app.http.errors import UNAVAILABLE
+from zenbat_app.http.route import Call, JsonRoute, check_text_size, wrong_type
+from zenbat_app.http.routes.counts import HELLO
+
+MAX_PIECES = 100_000
+MAX_COMPARED = 1_000
+# One slow download must not hold up the other rows for long.
+COMPARE_PATIENCE_SECONDS = 20
+
+
+class Text(Wire):
+    text: str
+
+
+class Formatted(Wire):
+    format: NotRequired[Format | None]
+
+
+class ExplainFields(Formatted):
+    model: str
+    pieces: NotRequired[Annotated[int, Field(ge=0, le=MAX_PIECES)] | None]
+    include_prompt: NotRequired[bool | None]
+
+
+class FitFields(Formatted):
+    model: str
+    budget: NotRequired[Annotated[int, Field(ge=0)] | None]
+
+
+class CompareFields(Formatted):
+    models: NotRequired[Annotated[list[str], Field(max_length=MAX_COMPARED)] | None]
+
+
+class SplitRequest(Text):
+    model: str
+    budget: Annotated[int, Field(ge=1)]
+
+
+class SplitReply(msgspec.Struct):
+    model: str
+    pieces: list[insight.Piece]
+
+
+class CompareReply(msgspec.Struct):
+    rows: list[insight.Row]
+
+
+def explain(call: Call) -> insight.Explanation:
+    fields = call.fields(ExplainFields)
+    counter, subject = call.find(), _subject(call.body)
+    call.load(counter, chat=not isinstance(subject, str))
+    explanation = insight.explain(counter, subject, pieces=fields.get("pieces") or 0)
+    return replace(explanation, prompt=None) if fields.get("include_prompt") is False else explanation
+
+
+def fit(call: Call) -> insight.Fit | insight.Cut:
+    budget = call.fields(FitFields).get("budget")
+    counter, subject = call.find(), _subject(call.body)
+    if isinstance(subject, str):
+        return insight.cut(call.load(counter, chat=False), subject, budget)
+    return insight.fit(call.load(counter, chat=True), subject, budget)
+
+
+def split(call: Call) -> SplitReply:
+    fields = call.fields(SplitRequest)
+    counter = call.find()
+    check_text_size(fields["text"])
+    return SplitReply(counter.model.id, insight.split(call.load(counter, chat=False), fields["text"], fields["budget"]))
+
+
+def compare(call: Call) -> CompareReply:
+    models = call.fields(CompareFields).get("models")
+    for model_id in models or ():
+        call.find(model_id)
+    # The request belongs to no one model.
+    call.counter = None
+    counters, subject = compared_counters(call.registry, models), _subject(call.body)
+    read = subject if isinstance(subject, str) else read_request(subject)
+    chat = not isinstance(read, str)
+    missing = call.unavailable(counters, chat=chat, patience=COMPARE_PATIENCE_SECONDS)
+    rows = []
+    for counter in counters:
+        row = None if counter in missing else counted_row(counter, read)
+        if row is None and call.is_loading(counter, chat=chat):
+            row = marked_row(counter, "loading", "this model is still loading")
+        elif row is None or row.status == "unavailable":
+            # The cause names the operator's files, so it is for the log.
+            row = marked_row(counter, "unavailable", UNAVAILABLE)
+        rows.append(row)
+    return CompareReply(rows)
+
+
+def _subject(body: JsonObject) -> str | JsonObject:
+    text = body.get("text")
+    if isinstance(text, str):
+        check_text_size(text)
+        return text
+    # In the Responses format, `text` is an object of settings.
+    if body.get("input") is None and body.get("instructions") is None:
+        if text is not None:
+            raise wrong_type("text", text, "string")
+        if body.get("messages") is None:
+            raise InvalidRequest("send `text`, `messages` or `input`")
+    return body
+
+
+def _any_subject(name: str, fields: Any) -> Any:
+    """A route's own fields, beside a text or a request in any format."""
+    subjects: list[Any] = [Text, ChatRequest, MessagesRequest, ResponsesRequest]
+    text, chat, messages, responses = [
+        new_class(f"{name}{subject.__name__}", (fields, subject)) for subject in subjects
+    ]
+    return text | chat | messages | responses
+
+
+@cache
+def _described(kind: Any) -> Any:
+    """The core's results are msgspec Structs, which pydantic cannot describe. This gives each a TypedDict twin."""
+    if get_origin(kind) in (list, UnionType):
+        members = tuple(map(_described, get_args(kind)))
+        return GenericAlias(list, members) if get_origin(kind) is list else reduce(or_, members)
+    if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
+        return kind
+    fields = {}
+    for field in msgspec.structs.fields(kind):
+        may_be_absent = kind.__struct_config__.omit_defaults and not field.required
+        fields[field.name] = NotRequired[_described(field.type)] if may_be_absent else _described(field.type)
+    return TypedDict(kind.__name__, fields)  # type: ignore[operator]
+
+
+ROUTES = (
+    JsonRoute(
+        endpoints.EXPLAIN,
+        explain,
+        summary="Show where the tokens of a request or a text go",
+        request=_any_subject("Explain", ExplainFields),
+        reply=_described(insight.Explanation),
+        example={"messages": HELLO, "pieces": 10},
+    ),
+    JsonRoute(
+        endpoints.FIT,
+        fit,
+        summary="Drop a request's oldest turns, or cut a text, to fit a budget",
+        request=_any_subject("Fit", FitFields),
+        reply=_described(insight.Fit | insight.Cut),
+        example={"messages": HELLO, "budget": 1000},
+    ),
+    JsonRoute(
+        endpoints.SPLIT,
+        split,
+        summary="Split a text into pieces of at most `budget` tokens",
+        request=SplitRequest,
+        reply=_described(SplitReply),
+        example={"text": "Hello, world", "budget": 2},
+    ),
+    JsonRoute(
+        endpoints.COMPARE,
+        compare,
+        summary="Count a text or a request on every model",
+        request=_any_subject("Compare", CompareFields),
+        reply=_described(CompareReply),
+        example={"text": "Hello, world"},
+    ),
+)

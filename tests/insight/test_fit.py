@@ -1,0 +1,169 @@
+"""Fit drops the fewest oldest turns, and leaves a history that can be sent."""
+
+import copy
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.reference import COUNTING_MODELS
+from support.toy_models import call, say, tagged, tool, toy
+from zenbat import FormatRefused, InvalidField, InvalidRequest
+from zenbat.insight import DoesNotFit, fit
+
+TOY = toy(tagged, context_length=1000)
+
+
+def use(call_id):
+    return {"type": "tool_use", "id": call_id, "name": "run", "input": {}}
+
+
+def result(call_id, text="done"):
+    return {"type": "tool_result", "tool_use_id": call_id, "content": text}
+
+
+def step(format, ids, text):
+    """The assistant calls tools and gets their results, or with no ids just answers."""
+    if format == "chat":
+        results = [say("tool", text, tool_call_id=call_id) for call_id in reversed(ids)]
+        return [say("assistant", text, tool_calls=list(map(call, ids))), *results]
+    if format == "messages":
+        results = [say("user", [result(call_id, text) for call_id in ids])] if ids else []
+        return [say("assistant", [{"type": "text", "text": text}, *map(use, ids)]), *results]
+    return [
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "hm"}]},
+        say("assistant", text),
+        *[{"type": "function_call", "call_id": call_id, "name": "run", "arguments": "{}"} for call_id in ids],
+        *[{"type": "function_call_output", "call_id": call_id, "output": text} for call_id in ids],
+    ]
+
+
+texts = st.builds(str.__mul__, st.sampled_from(["a ", "你", "xyz"]), st.sampled_from([1, 2, 5, 40, 300]))
+turns = st.tuples(texts, st.lists(st.tuples(st.integers(1, 2), texts), max_size=3), st.booleans())
+
+
+@pytest.mark.parametrize("format", ["chat", "messages", "responses"])
+@pytest.mark.parametrize("model", [None, *COUNTING_MODELS[:4]])
+@given(st.lists(turns, min_size=1, max_size=6), st.data())
+def test_the_result_is_the_longest_history_that_fits(registry, model, format, turns, data):
+    counter = registry.counter(model) if model else TOY
+    built = []
+    for question, steps, answered in turns:
+        # Ids repeat from step to step, as some clients' do.
+        loop = [step(format, [f"id{n}" for n in range(calls)], text) for calls, text in steps]
+        built.append([[say("user", question)], *loop, *([step(format, [], "Done")] if answered else [])])
+    opener, *steps = built[-1]
+    allowed = [[group for turn in built[start:] for group in turn] for start in range(len(built))]
+    allowed += [[opener, *steps[start:]] for start in range(1, len(steps) + 1)]
+    key = "input" if format == "responses" else "messages"
+    bodies = [{key: [say("system", "Rules"), *[item for group in kept for item in group]]} for kept in allowed]
+    counts = [counter.count(body, format) for body in bodies]
+
+    budget = data.draw(st.sampled_from(counts)) - data.draw(st.integers(0, 1))
+    if budget < min(counts):
+        with pytest.raises(DoesNotFit, match=f"takes {counts[-1]} tokens, 1 over the budget of {budget}$"):
+            fit(counter, bodies[0], budget, format)
+    else:
+        fitted = fit(counter, bodies[0], budget, format)
+        assert (fitted.request, fitted.tokens) == next(
+            pair for pair in zip(bodies, counts, strict=True) if pair[1] <= budget
+        )
+
+
+def shortenings(request, counter=TOY):
+    """Every history that fit gives as the budget falls, as the indexes that stay."""
+    history = request if isinstance(request, list) else request.get("messages") or request["input"]
+    found, budget = [], counter.count(request) - 1
+    while True:
+        try:
+            fitted = fit(counter, request, budget)
+        except DoesNotFit:
+            return found
+        found.append(
+            [index for index in range(len(history)) if not any(p.endswith(f"[{index}]") for p in fitted.dropped)]
+        )
+        budget = fitted.tokens - 1
+
+
+def test_results_beside_the_latest_text_keep_their_call():
+    messages = [say("user", "Old"), say("assistant", "Ok"), say("user", "Task")]
+    messages += [*step("messages", ["a"], "one"), say("assistant", [use("b")])]
+    messages += [say("user", [result("b"), {"type": "text", "text": "Also this"}]), *step("messages", ["c"], "three")]
+    assert shortenings(messages) == [[2, 3, 4, 5, 6, 7, 8], [2, 5, 6, 7, 8], [2, 5, 6]]
+
+
+def test_a_user_message_between_a_call_and_its_result_does_not_part_them():
+    messages = [say("user", "Task"), say("assistant", None, tool_calls=[call("a")]), say("user", "Hurry")]
+    messages += [say("tool", "done", tool_call_id="a"), say("assistant", "Done"), say("user", "Thanks")]
+    assert shortenings(messages) == [[5]]
+
+
+def test_system_messages_stay_wherever_they_are():
+    roles = ["system", "assistant", "user", "developer", "assistant", "user", "system"]
+    assert shortenings([say(role, "text") for role in roles]) == [[0, 2, 3, 4, 5, 6], [0, 3, 5, 6]]
+
+
+def test_calls_of_kinds_that_are_not_counted_keep_their_results():
+    items = [say("user", "Task"), say("assistant", "One"), {"type": "custom_tool_call", "call_id": "a"}]
+    items += [{"type": "custom_tool_call_output", "call_id": "a"}, say("assistant", "Two")]
+    assert shortenings({"input": items}) == [[0, 4], [0]]
+
+
+def test_a_message_that_is_being_continued_stays():
+    messages = [say("user", "Task"), *step("chat", ["a"], "one"), say("assistant", "So")]
+    request = {"messages": messages, "continue_final_message": True, "add_generation_prompt": False}
+    assert shortenings(request) == [[0, 3]]
+
+
+def test_histories_that_the_format_refuses_are_passed_over():
+    def picky(conversation):
+        if conversation.messages[0].parts in (("2",), ("4",)):
+            raise FormatRefused("no")
+        return tagged(conversation)
+
+    assert shortenings([say("user", str(n)) for n in range(5)], toy(picky)) == [[1, 2, 3, 4], [3, 4]]
+
+
+def test_images_count_and_go_with_their_turn():
+    image = say("user", [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}])
+    fitted = fit(TOY, [image, say("assistant", "A cat"), image], 2000)
+    assert (fitted.request, fitted.tokens) == ([image], 1024 + len("<user>|<reply>"))
+
+
+def test_all_else_is_untouched():
+    messages = [say("user", "x" * 900), {"z": 2**70, "content": "Hi", "role": "user", "name": None}]
+    request = {
+        "zeta": [1.0],
+        "budget": 500,
+        "messages": messages,
+        "format": "chat",
+        "tools": [tool("a")],
+        "seed": 2**65,
+    }
+    before = copy.deepcopy(request)
+    expected = {"zeta": [1.0], "messages": messages[1:], "tools": [tool("a")], "seed": 2**65}
+    assert json.dumps(fit(TOY, request).request) == json.dumps(expected)
+    assert request == before
+
+
+@pytest.mark.parametrize("field", ["max_tokens", "max_completion_tokens", "max_output_tokens"])
+def test_the_default_budget_leaves_room_for_the_reply(field):
+    assert fit(TOY, {"messages": [say("user", "Hi")], field: 300}).budget == 700
+    with pytest.raises(InvalidField, match=field):
+        fit(TOY, {"messages": [], field: "300"})
+    with pytest.raises(DoesNotFit, match="16 tokens, 116 over"):
+        fit(TOY, {"messages": [say("user", "Hi")], field: 1100})
+
+
+def test_a_budget_is_required_without_a_context_length():
+    with pytest.raises(InvalidRequest, match="`budget` is required"):
+        fit(toy(tagged), [say("user", "Hi")])
+
+
+def test_a_long_history_takes_few_renders():
+    rendered = []
+    counter = toy(lambda conversation: rendered.append(len(conversation.messages)) or tagged(conversation))
+    messages = [say("user", "word " * (1 + index % 17)) for index in range(20_000)]
+    fit(counter, messages, 400_000)
+    assert sum(rendered) < 5 * len(messages)
