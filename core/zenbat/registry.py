@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Self
 
 from zenbat.counting import Counter
@@ -34,6 +35,10 @@ class Registry:
         self._loader = Loader(self.store)
         self._counters: dict[str, Counter] = {}
         self._by_name: dict[str, Counter] = {}
+        # The plugin whose model is served, by the id's published spelling.
+        self.served_by: dict[str, Plugin] = {}
+        # The aliases that are in use, each with the published id that it stands for.
+        self.aliases: dict[str, str] = {}
 
         claims: defaultdict[str, list[tuple[Plugin, Model]]] = defaultdict(list)
         own = Plugin("Registry(models)", "this program", models=tuple(models))
@@ -43,6 +48,7 @@ class Registry:
         for key in sorted(claims):
             if winner := self._settle(claims[key]):
                 self._add(winner[1], discovered=winner[0] is not own)
+                self.served_by[winner[1].id] = winner[0]
         self._check_settings(set(claims))
         self._add_aliases()
         for problem in self.problems:
@@ -73,18 +79,21 @@ class Registry:
         return model_id.casefold() in self._by_name
 
     def _settle(self, claims: list[tuple[Plugin, Model]]) -> tuple[Plugin, Model] | None:
-        """A built-in keeps its id unless one model replaces it. Among equals nobody wins."""
-        built_in = [claim for claim in claims if claim[0].built_in]
-        replacing = [claim for claim in claims if claim[1].replaces] if built_in else []
-        best = replacing or built_in or claims
+        """A model that says it replaces another wins, then a built-in. Among equals nobody wins."""
+        replacing = [claim for claim in claims if claim[1].replaces]
+        best = replacing or [claim for claim in claims if claim[0].built_in] or claims
         winner = best[0] if len(best) == 1 else None
         if len(claims) > (2 if replacing and winner else 1):
             names = " and ".join(str(plugin) for plugin, _ in claims)
+            ids = " or ".join(dict.fromkeys(model.id for _, model in claims))
             outcome = f"{winner[0].name}'s is served" if winner else "none of them is served"
-            hint = ", pass replaces=True" if built_in and not replacing else ""
-            self.problems.append(
-                f"duplicate id {claims[0][1].id}, declared by {names}: {outcome}; rename one{hint} or disable a plugin"
-            )
+            hint = "" if replacing else ", pass replaces=True"
+            self.problems.append(f"duplicate id {ids}, declared by {names}: {outcome}; rename one{hint} or disable one")
+        elif replacing and len(claims) == 1 and not any(plugin.disabled or plugin.error for plugin in self.plugins):
+            # Probably a misspelt id, which leaves the other model in use.
+            plugin, model = claims[0]
+            if plugin in self.plugins:
+                self.problems.append(f"plugin {plugin} says that {model.id} replaces a model, but no other has that id")
         return winner
 
     def _add(self, declared: Model, *, discovered: bool) -> None:
@@ -102,9 +111,10 @@ class Registry:
         self._counters[key] = self._by_name[key] = Counter(model, self._loader, chosen.price, recipe)
 
     def _check_settings(self, declared: set[str]) -> None:
-        names = {plugin.name.casefold() for plugin in self.plugins}
         for name in self.settings.disabled_plugins:
-            if self.plugins and name.casefold() not in names:
+            # A disabled pack is not imported, so the plugins inside it are not known.
+            packs = accumulate(name.split("."), "{}.{}".format)
+            if self.plugins and not any(p.disabled and p.is_called(pack) for pack in packs for p in self.plugins):
                 self.problems.append(f"disabled_plugins: there is no plugin named {name}")
         for model_id, chosen in self.settings.models.items():
             if model_id.casefold() in declared:
@@ -123,6 +133,7 @@ class Registry:
                 self.problems.append(f"alias {alias} is not used: {UnknownModel(target, self._suggest(target))}")
             else:
                 self._by_name[alias.casefold()] = self._counters[target.casefold()]
+                self.aliases[alias] = self.resolve(alias).id
 
     def _suggest(self, model_id: str) -> list[str]:
         wanted = model_id[:200].rpartition("/")[2].casefold().strip()

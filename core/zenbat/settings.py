@@ -44,7 +44,12 @@ class Settings:
 
     @classmethod
     def load(
-        cls, config: PathName | None = None, *, model_dir: PathName | None = None, plugin_dir: PathName | None = None
+        cls,
+        config: PathName | None = None,
+        *,
+        model_dir: PathName | None = None,
+        plugin_dir: PathName | None = None,
+        plugin_dir_may_be_new: bool = False,
     ) -> "Settings":
         """Each argument that is not given comes from ZENBAT_CONFIG, ZENBAT_MODEL_DIR or ZENBAT_PLUGIN_DIR."""
         settings = cls()
@@ -59,11 +64,20 @@ class Settings:
         )
         # A misspelt folder would silently give the upstream files' counts in place of the operator's.
         for kind, folder in (("model", settings.model_dir), ("plugin", settings.plugin_dir)):
-            if folder is not None and not folder.is_dir():
+            if folder is None or folder.is_dir():
+                continue
+            if folder.exists():
+                raise InvalidSettings(f"the {kind} folder {folder} is a file; name the folder that holds it")
+            if not (kind == "plugin" and plugin_dir_may_be_new):
                 raise InvalidSettings(f"the {kind} folder {folder} does not exist")
         return settings
 
 
 def _chosen(argument: PathName | None, variable: str) -> Path | None:
     value = argument or os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+    return expand_home(value).absolute() if value else None
+
+
+def expand_home(path: PathName) -> Path:
+    # Path.expanduser raises for a name, such as ~old, that is no user's.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
