@@ -17,12 +17,20 @@ TURN_SECONDS, TURN_BYTES = 0.5, MIB
 DRAIN_SECONDS, DRAIN_BYTES = 5, 8 * MAX_BODY_BYTES
 
 
+def is_json(content_type: bytes) -> bool:
+    if content_type == b"application/json":
+        return True
+    kind = content_type.partition(b";")[0].strip().lower()
+    return kind == b"application/json" or (kind.startswith(b"application/") and kind.endswith(b"+json"))
+
+
 def require_json(headers: Headers) -> None:
-    declared = headers.get(b"content-type", b"")
-    if declared != b"application/json":
-        kind = declared.partition(b";")[0].strip().lower()
-        if kind != b"application/json" and not (kind.startswith(b"application/") and kind.endswith(b"+json")):
-            raise ApiError(415, "Expected request with `Content-Type: application/json`")
+    if not is_json(headers.get(b"content-type", b"")):
+        raise ApiError(415, "Expected request with `Content-Type: application/json`")
+
+
+def too_slow() -> ApiError:
+    return ApiError(408, "the request body arrived too slowly")
 
 
 class Upload:
@@ -53,7 +61,7 @@ class Upload:
             except TimeoutError:
                 self._too_slow = True
             if self._too_slow:
-                raise ApiError(408, "the request body arrived too slowly")
+                raise too_slow()
             if message["type"] != "http.request":
                 self.complete = True
                 raise ClientGone

@@ -1,4 +1,4 @@
-"""The ASGI entry. It answers the JSON routes itself, as Litestar's dispatch costs more than a small count."""
+"""The ASGI application. It answers the JSON routes itself, as Litestar's dispatch costs more than a small count."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from time import perf_counter
@@ -19,21 +19,19 @@ _JSON = (b"content-type", b"application/json")
 
 class Front:
     def __init__(self, service: Service, routes: Iterable[JsonRoute], litestar: Litestar) -> None:
-        self._service = service
-        self._routes = {path: route for route in routes for path in (route.path, f"{route.path}/")}
-        self._litestar = litestar
+        self.service = service
+        self.routes = {path: route for route in routes for path in (route.path, f"{route.path}/")}
+        self.litestar = litestar
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
-        if route := self._routes.get(scope.get("path")):
+        if route := self.routes.get(scope["path"]):
             await self._serve(route, scope, receive, send)
-        elif scope["type"] == "http":
-            await self._delegate(scope, receive, send)
         else:
-            await self._litestar(scope, receive, send)
+            await self._delegate(scope, receive, send)
 
     async def _serve(self, route: JsonRoute, scope: Any, receive: Receive, send: Send) -> None:
         started = perf_counter()
-        service, headers = self._service, dict(scope["headers"])
+        service, headers = self.service, dict(scope["headers"])
         call, upload = Call(route, service.registry), Upload(service.lanes, receive)
         try:
             if scope["method"] != "POST":
@@ -73,7 +71,7 @@ class Front:
             if message["type"] == "http.response.start":
                 if not complete and message["status"] >= 400:
                     await drain(receive, dict(scope["headers"]))
-                self._service.record(scope.get("path_template") or "other", "", message["status"], size, started)
+                self.service.record(scope.get("path_template") or "other", "", message["status"], size, started)
             await send(message)
 
-        await self._litestar(scope, receive_and_measure, drain_and_send)
+        await self.litestar(scope, receive_and_measure, drain_and_send)

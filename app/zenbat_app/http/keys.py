@@ -1,6 +1,5 @@
 """Who may count."""
 
-import hashlib
 import hmac
 from collections.abc import Iterable, Mapping
 
@@ -13,12 +12,15 @@ Headers = Mapping[bytes, bytes]
 
 def presented_keys(headers: Headers) -> list[bytes]:
     """One key or two, since a client may fill both headers. Raises the 401 for none."""
-    scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
-    keys = [bearer.strip()] if scheme.lower() == b"bearer" and bearer.strip() else []
-    if api_key := headers.get(b"x-api-key"):
-        keys.append(api_key)
-    if not keys:
-        raise _unauthorized("Missing authentication")
+    if keys := _keys_in(headers.get(b"authorization", b""), headers.get(b"x-api-key", b"")):
+        return keys
+    raise _unauthorized("Missing authentication")
+
+
+def _keys_in(authorization: bytes, api_key: bytes) -> list[bytes]:
+    keys = [api_key] if api_key else []
+    if authorization[:7].lower() == b"bearer " and (bearer := authorization[7:].strip()):
+        keys.insert(0, bearer)
     return keys
 
 
@@ -33,26 +35,22 @@ def _unauthorized(message: str) -> ApiError:
 class Keys:
     def __init__(self, keys: Iterable[str] | None, extension: Extension | None = None) -> None:
         self.required = keys is not None
-        # Digests have one length, so that a comparison does not give away a key's.
-        self._digests = [hashlib.sha256(key.encode()).digest() for key in keys or ()]
+        self._keys = [key.encode() for key in keys or ()]
         self._extension = extension
 
-    def is_operators(self, headers: Headers) -> bool:
-        """Whether the request has one of the server's own keys, rather than an account's."""
-        if not self.required:
-            return True
-        found = False
-        for key in presented_keys(headers):
-            digest = hashlib.sha256(key).digest()
-            for known in self._digests:
-                found |= hmac.compare_digest(digest, known)
+    def has_operators(self, authorization: bytes, api_key: bytes) -> bool:
+        """Whether these headers hold one of the server's own keys, rather than an account's."""
+        found = not self.required
+        for key in _keys_in(authorization, api_key):
+            for known in self._keys:
+                # Its time depends only on the length of its second argument.
+                found |= hmac.compare_digest(known, key)
         return found
 
-    async def check(self, headers: Headers) -> None:
-        if self.is_operators(headers):
+    async def check(self, headers: Headers, *, accounts: bool = True) -> None:
+        if self.has_operators(headers.get(b"authorization", b""), headers.get(b"x-api-key", b"")):
             return
-        if self._extension:
-            for key in presented_keys(headers):
-                if await self._extension.accepts(key.decode("latin-1")):
-                    return
+        for key in presented_keys(headers):
+            if accounts and self._extension and await self._extension.accepts(key.decode("latin-1")):
+                return
         raise invalid_key()

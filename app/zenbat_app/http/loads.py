@@ -22,17 +22,23 @@ class Loads:
         self._running: dict[tuple[Counter, bool], tuple[asyncio.Future[None], float]] = {}
         self._logged: dict[Counter, tuple[str, float]] = {}
 
-    async def failures(self, counters: Sequence[Counter], *, chat: bool) -> list[Counter]:
-        loaded = await asyncio.gather(*[self.load(counter, chat=chat) for counter in counters])
-        return [counter for counter, ready in zip(counters, loaded, strict=True) if not ready]
+    async def failures(
+        self, counters: Sequence[Counter], chat: bool, patience: float | None
+    ) -> dict[tuple[Counter, bool], bool]:
+        """The loads that did not succeed, and whether each is still going on."""
+        await asyncio.gather(*[self.load(counter, chat=chat, patience=patience) for counter in counters])
+        missing = [(counter, chat) for counter in counters if not counter.is_loaded(chat=chat)]
+        return {key: key in self._running and time.monotonic() < self._running[key][1] for key in missing}
 
-    async def load(self, counter: Counter, *, chat: bool) -> bool:
+    async def load(self, counter: Counter, *, chat: bool, patience: float | None = None) -> bool:
         """Whether the counter is ready. If not, the cause is in the log."""
         if counter.is_loaded(chat=chat):
             return True
         done, deadline = self._running.get((counter, chat)) or self._start(counter, chat)
-        await asyncio.wait([done], timeout=max(0, deadline - time.monotonic()))
-        if not done.done():
+        left = max(0, deadline - time.monotonic())
+        wait = left if patience is None else min(left, patience)
+        await asyncio.wait([done], timeout=wait)
+        if not done.done() and wait == left:
             self._log_failure(
                 counter,
                 f"{counter.model.id} has not loaded within {self._timeout:g} s and is still being tried; "

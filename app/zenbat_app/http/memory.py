@@ -6,6 +6,18 @@ import platform
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def keep_buffers() -> None:
+    """A usual request's buffers are reused, not mapped and faulted in anew; larger ones go back when freed."""
+    if _libc:
+        _libc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 32 * 2**20)
+        # Each thread would keep an arena, and its leftovers, of its own.
+        _libc.mallopt(_M_ARENA_MAX, 2)
+
+
 def trim() -> None:
     """Gives freed memory back to the system. Parsing a vocabulary or a large body leaves much of it behind."""
     if _libc:

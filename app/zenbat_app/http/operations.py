@@ -6,7 +6,6 @@ from litestar import Request, Response, route
 from litestar.handlers import get
 from typing_extensions import TypedDict
 
-from zenbat_app.http.keys import invalid_key
 from zenbat_app.http.readiness import ReadyReply
 from zenbat_app.http.service import Service
 
@@ -31,9 +30,16 @@ async def ready(request: Request[Any, Any, Any]) -> Response[ReadyReply]:
 @get("/metrics", media_type=METRICS_TYPE)
 async def metrics(request: Request[Any, Any, Any]) -> bytes:
     service = Service.of(request)
-    if not service.keys.is_operators(dict(request.scope["headers"])):
-        raise invalid_key()
+    await service.keys.check(dict(request.scope["headers"]), accounts=False)
     return service.metrics.text()
 
 
-HANDLERS = (health, ready, metrics)
+@get("/openapi.json", sync_to_thread=True, media_type="application/json")
+def openapi(request: Request[Any, Any, Any]) -> bytes:
+    # Imported on first use, as it builds every schema.
+    from zenbat_app.http.openapi import document
+
+    return document(Service.of(request))
+
+
+HANDLERS = (health, ready, metrics, openapi)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from zenbat import Counter, InvalidField, InvalidRequest, JsonObject, ModelUnavailable, Registry
+from zenbat import Conversation, Counter, InvalidField, InvalidRequest, JsonObject, ModelUnavailable, Registry
+from zenbat.wire import Format, read_request
+from zenbat.wire.sessions import ParsedBody, SessionFormat
 from zenbat.wire.validation import validate
 from zenbat_app.http.errors import ApiError, echo
 
@@ -26,6 +28,8 @@ class JsonRoute:
     anthropic: bool = False
     # Whether the work is one count, so that a small request may skip the hop to a thread.
     quick: bool = False
+    # With this, a history that an earlier request had is not parsed again. Only `Call.read` then sees all of it.
+    sessions: SessionFormat | None = None
     # What the route calls itself in its error for an unknown model.
     name: str = field(init=False)
 
@@ -36,9 +40,10 @@ class JsonRoute:
 class NotLoaded(BaseException):
     """Ends an attempt at an answer until these counters have loaded. Not an Exception, so no route catches it."""
 
-    def __init__(self, counters: Sequence[Counter], chat: bool) -> None:
+    def __init__(self, counters: Sequence[Counter], chat: bool, patience: float | None) -> None:
         self.counters = counters
         self.chat = chat
+        self.patience = patience
 
 
 class NotQuick(BaseException):
@@ -48,16 +53,17 @@ class NotQuick(BaseException):
 class Call:
     """One request, as its route's `answer` sees it."""
 
-    __slots__ = ("body", "counter", "failures", "is_quick", "registry", "route")
+    __slots__ = ("body", "counter", "failures", "is_quick", "parsed", "registry", "route")
 
     def __init__(self, route: JsonRoute, registry: Registry) -> None:
         self.route = route
         self.registry = registry
         self.body: JsonObject = {}
+        self.parsed: ParsedBody | None = None
         # The model that the request names, once it is known to exist.
         self.counter: Counter | None = None
-        # The loads that this request waited for in vain.
-        self.failures: set[tuple[Counter, bool]] = set()
+        # The loads that this request waited for in vain, and whether each was still going on.
+        self.failures: dict[tuple[Counter, bool], bool] = {}
         # Set while the answer runs on the event loop.
         self.is_quick: Callable[[Call], bool] | None = None
 
@@ -76,16 +82,26 @@ class Call:
         """Call it before counting. `chat=False` leaves the template out. A model that cannot load is a 503."""
         if not counter.is_loaded(chat=chat) and self.unavailable([counter], chat=chat):
             raise ModelUnavailable(counter.model.id)
-        if self.is_quick and not self.is_quick(self):
-            raise NotQuick
+        self.leave_loop_unless_quick()
         return counter
 
-    def unavailable(self, counters: Iterable[Counter], *, chat: bool) -> list[Counter]:
-        """Loads several counters side by side, and gives those that cannot be had now."""
+    def leave_loop_unless_quick(self) -> None:
+        if self.is_quick and not self.is_quick(self):
+            raise NotQuick
+
+    def unavailable(self, counters: Iterable[Counter], *, chat: bool, patience: float | None = None) -> list[Counter]:
+        """Loads several counters side by side, and gives those that cannot be had now, or within `patience` seconds."""
         missing = [counter for counter in counters if not counter.is_loaded(chat=chat)]
         if untried := [counter for counter in missing if (counter, chat) not in self.failures]:
-            raise NotLoaded(untried, chat)
+            raise NotLoaded(untried, chat, patience)
         return missing
+
+    def is_loading(self, counter: Counter, *, chat: bool) -> bool:
+        """Whether a counter that `unavailable` gave had not failed yet."""
+        return self.failures.get((counter, chat), False)
+
+    def read(self, format: Format) -> Conversation:
+        return self.parsed.read() if self.parsed else read_request(self.body, format)
 
     def fields(self, schema: Any) -> Any:
         """The body, checked against a TypedDict. A field that fails is a 422."""

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from granian import Granian
-from granian.constants import HTTPModes, Interfaces, RuntimeModes
+from granian.constants import Interfaces
 
 from zenbat import InvalidSettings
 from zenbat_app.http.config import ServerConfig
@@ -43,10 +43,8 @@ def run(config: ServerConfig, address: str, port: int, on_listening: Callable[[]
         "zenbat",
         address,
         port,
-        interface=Interfaces.ASGI,
+        interface=Interfaces.RSGI,
         workers=config.workers,
-        runtime_mode=RuntimeModes.st,
-        http=HTTPModes.auto,
         websockets=False,
         backlog=BACKLOG,
         # Past this, Granian answers 503 by itself. Requests wait in our lanes instead.
@@ -95,12 +93,21 @@ def _allow_many_connections() -> None:
 
 
 def _start_worker(config: ServerConfig) -> Any:
+    import tokenizers
+
+    from zenbat_app.http import memory, shortcut
     from zenbat_app.http.app import create_app
+    from zenbat_app.http.bridge import Bridge
 
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # A busy thread gives the event loop its turn this often.
     sys.setswitchinterval(0.001)
-    return create_app(config)
+    shortcut.install()
+    memory.keep_buffers()
+    # Requests run side by side, so splitting one over the library's own pool only adds CPU time.
+    if hasattr(tokenizers, "set_max_threads"):
+        tokenizers.set_max_threads(1)
+    return Bridge(create_app(config))
 
 
 def _stop_with_parent() -> None:

@@ -1,12 +1,14 @@
-"""Decides where an answer is computed: on the event loop if it is surely quick, else on its lane's threads."""
+"""Decides where an answer is computed: in place if it is surely quick, else on its lane's threads."""
 
 import asyncio
+import re
 from time import perf_counter
 
 import msgspec
 
 from zenbat import Counter
 from zenbat.wire import parse_body
+from zenbat.wire.sessions import Sessions
 from zenbat_app.http import memory
 from zenbat_app.http.body import Receive
 from zenbat_app.http.errors import ApiError, ClientGone, as_api_error
@@ -14,12 +16,17 @@ from zenbat_app.http.lanes import KIB, MIB, Lane
 from zenbat_app.http.loads import Loads
 from zenbat_app.http.route import Call, JsonRoute, NotLoaded, NotQuick
 
-INLINE_BYTES = 128 * KIB
+# The largest body that is counted where it arrives, when other requests are open and when none is.
+INLINE_BYTES, INLINE_BYTES_ALONE = 16 * KIB, 128 * KIB
 INLINE_MESSAGES = 200
 # A model's first answers are timed on a thread, and one slow answer sends it back there.
 QUICK_SECONDS, QUICK_STREAK = 0.02, 8
+SESSION_BYTES = 16 * KIB
 WATCHED_BYTES = MIB
 TRIMMED_BYTES = 5 * MIB
+
+# Only a hint, which spares a text the search for a history.
+_STARTS_AS_TEXT = re.compile(rb'[^\[]{0,200}?"text"').match
 
 # msgspec does not take a subclass of int, such as Count, for an int.
 encode_json = msgspec.json.Encoder(enc_hook=int).encode
@@ -30,23 +37,28 @@ Outcome = bytes | ApiError | NotLoaded | NotQuick
 class Work:
     def __init__(self, loads: Loads) -> None:
         self._loads = loads
+        self._sessions = Sessions()
         self._streaks: dict[tuple[JsonRoute, Counter | None], int] = {}
 
     async def answer(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> bytes | ApiError:
-        outcome: Outcome | None = None
-        if call.route.quick and len(raw) <= INLINE_BYTES:
-            call.is_quick = self._is_quick
-            outcome = self._attempt(call, raw)
-            call.is_quick = None
+        outcome = self.attempt_here(call, raw)
         while not isinstance(outcome, bytes | ApiError):
             if isinstance(outcome, NotLoaded):
-                failed = await self._loads.failures(outcome.counters, chat=outcome.chat)
-                call.failures.update([(counter, outcome.chat) for counter in failed])
+                call.failures |= await self._loads.failures(outcome.counters, outcome.chat, outcome.patience)
             outcome = await self._on_thread(call, raw, lane, receive)
         return outcome
 
+    def attempt_here(self, call: Call, raw: bytes, *, alone: bool = False) -> Outcome | None:
+        """For a thread that other requests wait on. None unless the answer is surely quick."""
+        if not call.route.quick or len(raw) > (INLINE_BYTES_ALONE if alone else INLINE_BYTES):
+            return None
+        call.is_quick = self._is_quick
+        outcome = self.attempt(call, raw)
+        call.is_quick = None
+        return None if isinstance(outcome, NotQuick) else outcome
+
     async def _on_thread(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> Outcome:
-        job = lane.threads.submit(self._attempt, call, raw)
+        job = lane.threads.submit(self.attempt, call, raw)
         done = asyncio.wrap_future(job)
         if len(raw) > WATCHED_BYTES:
             gone = asyncio.ensure_future(receive())
@@ -63,20 +75,24 @@ class Work:
             type(messages) is not list or len(messages) <= INLINE_MESSAGES
         )
 
-    def _attempt(self, call: Call, raw: bytes) -> Outcome:
+    def attempt(self, call: Call, raw: bytes) -> Outcome:
         """Errors are returned without their tracebacks, whose frames would keep the parsed body alive."""
         started = perf_counter()
         outcome: Outcome
         try:
-            call.body = parse_body(raw)
+            if call.route.sessions and len(raw) > SESSION_BYTES and not _STARTS_AS_TEXT(raw):
+                call.parsed = self._sessions.parse(raw, call.route.sessions)
+                call.body = call.parsed.fields
+            else:
+                call.body = parse_body(raw)
             outcome = encode_json(call.route.answer(call))
         except (NotLoaded, NotQuick) as signal:
             return signal.with_traceback(None)
         except BaseException as error:  # A panic in a Rust library is not an Exception.
             outcome = as_api_error(error, anthropic=call.route.anthropic).with_traceback(None)
         finally:
-            call.body = {}
-        if len(raw) <= INLINE_BYTES:
+            call.body, call.parsed = {}, None
+        if len(raw) <= INLINE_BYTES_ALONE:
             key = (call.route, call.counter)
             if perf_counter() - started > QUICK_SECONDS:
                 self._streaks[key] = 0

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from zenbat import Conversation, Counter, InvalidField, InvalidRequest, JsonObject, endpoints
-from zenbat.wire import Format, read_request
+from zenbat.wire import Format
 from zenbat.wire.chat_schema import ChatMessage, ChatSettings
 from zenbat.wire.messages_schema import MessagesRequest
 from zenbat.wire.responses_schema import ResponsesRequest
@@ -55,7 +55,7 @@ def tokenize(call: Call) -> JsonObject:
             raise wrong_type(name, value, expected)
     if text is None and messages is not None:
         counter, conversation = _read(call, "chat")
-        return _count(counter, conversation, {"model": counter.model.id}, "tokens")
+        return count_reply(counter, conversation, {"model": counter.model.id}, "tokens")
     counter = call.find()
     if text is None:
         raise InvalidRequest("send `text` or `messages`")
@@ -69,11 +69,11 @@ def count_tokens(call: Call) -> JsonObject:
     # On this route a missing model is an unknown one.
     if call.body.get("model") is None:
         call.body["model"] = ""
-    return _count(*_read(call, "messages"), {}, "input_tokens")
+    return count_reply(*_read(call, "messages"), {}, "input_tokens")
 
 
 def input_tokens(call: Call) -> JsonObject:
-    return _count(*_read(call, "responses"), {"object": "response.input_tokens"}, "input_tokens")
+    return count_reply(*_read(call, "responses"), {"object": "response.input_tokens"}, "input_tokens")
 
 
 def _read(call: Call, format: Format) -> tuple[Counter, Conversation]:
@@ -83,23 +83,22 @@ def _read(call: Call, format: Format) -> tuple[Counter, Conversation]:
     except InvalidField:
         raise
     except InvalidRequest:
-        _check_types(call.body, format)
+        _check_types(call, format)
         raise
-    if call.is_quick and counter.is_loaded():
-        call.load(counter, chat=True)
-    conversation = read_request(call.body, format)
+    call.leave_loop_unless_quick()
+    conversation = call.read(format)
     return call.load(counter, chat=True), conversation
 
 
-def _check_types(body: JsonObject, format: Format) -> None:
+def _check_types(call: Call, format: Format) -> None:
     try:
-        read_request(body, format)
+        call.read(format)
     except InvalidRequest as error:
         if isinstance(error, InvalidField):
             raise
 
 
-def _count(counter: Counter, conversation: Conversation, reply: dict[str, Any], field: str) -> JsonObject:
+def count_reply(counter: Counter, conversation: Conversation, reply: dict[str, Any], field: str) -> JsonObject:
     count = counter.count_conversation(conversation)
     reply[field] = count.tokens
     if count.uncounted:
@@ -116,6 +115,7 @@ ROUTES = (
         reply=TokenizeReply,
         example={"text": "Hello, world"},
         quick=True,
+        sessions="chat",
     ),
     JsonRoute(
         endpoints.COUNT_TOKENS,
@@ -126,6 +126,7 @@ ROUTES = (
         example={"messages": HELLO},
         anthropic=True,
         quick=True,
+        sessions="messages",
     ),
     JsonRoute(
         endpoints.INPUT_TOKENS,

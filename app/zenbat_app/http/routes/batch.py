@@ -1,0 +1,81 @@
+"""Many texts and requests in one call."""
+
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from zenbat import Counter, InvalidField, InvalidRequest, JsonObject, LimitExceeded, endpoints
+from zenbat.wire import Format, read_request
+from zenbat.wire.validation import Wire
+from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error
+from zenbat_app.http.route import Call, JsonRoute, check_text_size
+from zenbat_app.http.routes.counts import HELLO, Uncounted, count_reply
+
+MAX_ITEMS = 10_000
+# Each item's prompt may be far longer than the item, so the batch as a whole needs limits too.
+MAX_TOKENS = 50_000_000
+MAX_ITEMS_PAST_A_LIMIT = 10
+
+
+class BatchRequest(Wire):
+    model: str
+    items: Annotated[list[Any], Field(max_length=MAX_ITEMS, description="Each is a text or a request's body.")]
+    format: NotRequired[Format | None]
+
+
+class ItemCount(Uncounted):
+    tokens: int
+
+
+class BatchReply(TypedDict):
+    model: str
+    tokens: Annotated[int, Field(description="The sum over the items that have a count.")]
+    errors: int
+    results: list[ItemCount | OpenAIError]
+
+
+def batch(call: Call) -> JsonObject:
+    if isinstance(items := call.body.get("items"), list) and len(items) > MAX_ITEMS:
+        raise LimitExceeded(f"items: {len(items):,} items, and the limit is {MAX_ITEMS:,}")
+    request: BatchRequest = call.fields(BatchRequest)
+    counter = call.load(call.find(), chat=any(isinstance(item, dict) for item in request["items"]))
+    results: list[Any] = []
+    tokens = errors = past_a_limit = 0
+    for index, item in enumerate(request["items"]):
+        try:
+            results.append(_count(call, counter, item, request.get("format")))
+            tokens += results[-1]["tokens"]
+        except (InvalidRequest, ApiError) as error:
+            results.append(as_api_error(error).body)
+            errors += 1
+            past_a_limit += isinstance(error, LimitExceeded)
+            if past_a_limit > MAX_ITEMS_PAST_A_LIMIT:
+                raise LimitExceeded(f"items[{index}]: {error}; {past_a_limit - 1} earlier items pass a limit") from None
+        if tokens > MAX_TOKENS:
+            raise LimitExceeded(f"items[{index}]: the batch has more than {MAX_TOKENS:,} tokens; send it in parts")
+    return {"model": counter.model.id, "tokens": tokens, "errors": errors, "results": results}
+
+
+def _count(call: Call, counter: Counter, item: object, format: Format | None) -> JsonObject:
+    if isinstance(item, str):
+        check_text_size(item)
+        return {"tokens": counter.count_text(item)}
+    if not isinstance(item, dict):
+        raise InvalidField("the item: should be a string or an object")
+    named = item.get("model")
+    if isinstance(named, str) and named in call.registry and call.registry.counter(named) is not counter:
+        raise InvalidRequest(f"model: the item names {named}, but the batch is counted with {counter.model.id}")
+    return count_reply(counter, read_request(item, item.get("format") or format), {}, "tokens")
+
+
+ROUTES = (
+    JsonRoute(
+        endpoints.BATCH,
+        batch,
+        summary="Count many texts and requests",
+        request=BatchRequest,
+        reply=BatchReply,
+        example={"items": ["Hello, world", {"messages": HELLO}]},
+    ),
+)

@@ -1,0 +1,106 @@
+"""vLLM's /tokenize and /detokenize."""
+
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints, prompt_text
+from zenbat.wire.chat_schema import ChatMessage, ChatSettings
+from zenbat.wire.validation import Wire
+from zenbat_app.http.lanes import MAX_BODY_BYTES
+from zenbat_app.http.route import Call, JsonRoute, check_text_size
+from zenbat_app.http.routes.counts import Uncounted
+
+
+class _Options(Wire):
+    model: str
+    prompt: NotRequired[str | None]
+    add_special_tokens: NotRequired[bool | None]
+    return_token_strs: NotRequired[bool | None]
+
+
+class EngineTokenizeRequest(_Options, ChatSettings):
+    """Send `prompt` or `messages`. `add_special_tokens` is true by default for a prompt, and false for messages."""
+
+    messages: NotRequired[list[ChatMessage] | None]
+
+
+class EngineTokenizeReply(Uncounted):
+    count: int
+    max_model_len: int | None
+    tokens: list[int]
+    token_strs: list[str] | None
+
+
+class DetokenizeRequest(Wire):
+    model: str
+    tokens: Annotated[list[Annotated[int, Field(ge=0, le=2**63 - 1)]], Field(fail_fast=True)]
+
+
+class DetokenizeReply(TypedDict):
+    prompt: str
+
+
+def tokenize(call: Call) -> JsonObject:
+    options: _Options = call.fields(_Options)
+    counter, text = call.find(), options.get("prompt")
+    prompt, uncounted = _render(call, counter) if text is None else (text, [])
+    # The reply has a number for each token, so a conversation has a text's limit here.
+    check_text_size(prompt_text(prompt))
+    tokens = call.load(counter, chat=False).encode_prompt(prompt)
+    asked = options.get("add_special_tokens")
+    if text is not None if asked is None else asked:
+        before, after = counter.encoder.frame()
+        tokens = [*before, *tokens, *after]
+    reply: dict[str, Any] = {
+        "count": len(tokens),
+        "max_model_len": counter.model.context_length,
+        "tokens": tokens,
+        "token_strs": counter.encoder.token_strings(tokens) if options.get("return_token_strs") else None,
+    }
+    return reply | {"uncounted": uncounted} if uncounted else reply
+
+
+def _render(call: Call, counter: Counter) -> tuple[Prompt, list[str]]:
+    if call.body.get("messages") is None:
+        raise InvalidRequest("send `prompt` or `messages`")
+    for name in ("chat_template", "documents"):
+        if call.body.get(name):
+            raise InvalidRequest(f"{name}: not supported; the model's own template gets the messages and tools only")
+    conversation = call.read("chat")
+    if conversation.images:
+        raise InvalidRequest(f"{conversation.images[0].path}: an image has no ids; count it on {endpoints.TOKENIZE}")
+    return call.load(counter, chat=True).render(conversation), counter.uncounted(conversation)
+
+
+def detokenize(call: Call) -> DetokenizeReply:
+    tokens = call.fields(DetokenizeRequest)["tokens"]
+    encoder = call.load(call.find(), chat=False).encoder
+    try:
+        if sum(map(len, encoder.token_bytes(tokens))) > MAX_BODY_BYTES:
+            raise LimitExceeded(f"tokens: their text has more than {MAX_BODY_BYTES:,} bytes")
+        return {"prompt": encoder.decode(tokens)}
+    except LookupError as error:
+        which = f" {error.args[0]}" if error.args and isinstance(error.args[0], int) else ""
+        raise InvalidRequest(f"tokens: the id{which} is not in this model's vocabulary") from None
+
+
+ROUTES = (
+    JsonRoute(
+        endpoints.ENGINE_TOKENIZE,
+        tokenize,
+        summary="The token ids of a prompt or a conversation, as vLLM gives them",
+        request=EngineTokenizeRequest,
+        reply=EngineTokenizeReply,
+        example={"prompt": "Hello, world", "return_token_strs": True},
+    ),
+    JsonRoute(
+        endpoints.ENGINE_DETOKENIZE,
+        detokenize,
+        summary="The text of token ids, as vLLM gives it",
+        request=DetokenizeRequest,
+        reply=DetokenizeReply,
+        example={"tokens": [100, 200]},
+    ),
+)

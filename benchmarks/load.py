@@ -1,0 +1,180 @@
+"""Puts a real server under bounded load, and checks each promise of docs/deployment.md. Needs Linux.
+
+    python benchmarks/load.py [--model ID] [SCENARIO ...]
+
+Expected counts come from the library in this process. The exit status is 1 if a promise is not kept.
+"""
+
+import argparse
+import asyncio
+import json
+import resource
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import servers
+import workloads
+
+import zenbat
+
+MB, MIB = 10**6, 2**20
+PATH = "/v1/tokenize"
+
+
+class Load:
+    def __init__(self, server, model):
+        self.server, self.model = server, model
+        self.counter = zenbat.counter(model)
+
+    def text(self, text):
+        return workloads.encode({"model": self.model, "text": text})
+
+    def chat(self, text):
+        return workloads.encode({"model": self.model, "messages": [{"role": "user", "content": text}]})
+
+    async def start(self, length, line=f"POST {PATH}"):
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.server.port)
+        head = f"{line} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {servers.KEY}\r\nConnection: close\r\n"
+        writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n".encode())
+        return reader, writer
+
+    async def send(self, body=b"", line=f"POST {PATH}"):
+        """The status and the reply."""
+        reader, writer = await self.start(len(body), line)
+        for start in range(0, len(body), MIB):
+            writer.write(body[start : start + MIB])
+            await writer.drain()
+        head, _, reply = (await reader.read()).partition(b"\r\n\r\n")
+        writer.close()
+        return int(head.split()[1]), json.loads(reply)
+
+    async def count(self, body):
+        status, reply = await self.send(body)
+        assert status == 200, reply
+        return reply["tokens"]
+
+    async def tiny_p99_ms(self, until):
+        times, tiny = [], self.text("Hello, world")
+        while not until():
+            started = time.perf_counter()
+            await self.count(tiny)
+            times.append(time.perf_counter() - started)
+            assert (await self.send(line="GET /health"))[0] == 200
+            await asyncio.sleep(0.005)
+        return sorted(times)[len(times) * 99 // 100] * 1000
+
+    def memory_mb(self, field="VmRSS"):
+        """Of all the server's processes. VmHWM is the peak."""
+        lines = [line for pid in servers._family(self.server.pid) for line in Path(f"/proc/{pid}/status").open()]
+        return sum(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / MB
+
+
+def unseen_texts(size):
+    """Rotations of one long text: quick to make, and never equal."""
+    text = workloads.text(1, size)
+    for step in range(1, sys.maxsize):
+        cut = step * 7919 % len(text)
+        yield f"{step} {text[cut:]}{text[:cut]}"
+
+
+async def stall(load):
+    bodies = [load.text(workloads.text(seed, 3_900_000)) for seed in range(3)] + [load.text("a" * 4 * MB)]
+    end = time.monotonic() + 8
+
+    async def repeat(body):
+        while time.monotonic() < end:
+            await load.count(body)
+
+    p99, *_ = await asyncio.gather(load.tiny_p99_ms(lambda: time.monotonic() > end), *map(repeat, bodies))
+    yield "a tiny count's p99 beside four 4 MB texts, ms", p99, 50
+
+
+async def parallel(load):
+    texts = [workloads.text(seed, 20 + seed % 10 * 4000) for seed in range(1000)]
+    replies = await asyncio.gather(*[load.send(load.text(text)) for text in texts])
+    expected = [(200, {"model": load.counter.model.id, "tokens": load.counter.count(text)}) for text in texts]
+    yield "wrong or refused of 1,000 at once", sum(a != b for a, b in zip(replies, expected, strict=True)), 0
+
+
+async def huge(load):
+    ordinary = load.chat(workloads.text(1, 3 * MB) * 10)
+    padded = ordinary + b" " * (32 * MIB - len(ordinary))
+    repeated = load.chat("a" * (32 * MIB - len(load.chat(""))))
+    answers = asyncio.gather(*[load.send(repeated if index % 16 == 1 else padded) for index in range(32)])
+    p99 = await load.tiny_p99_ms(answers.done)
+    yield "refused of 32 bodies of 32 MiB at once", sum(status != 200 for status, _ in await answers), 0
+    yield "peak memory meanwhile, MB", load.memory_mb("VmHWM"), 3000
+    yield "a tiny count's p99 meanwhile, ms", p99, None
+    yield "memory afterwards, MB", load.memory_mb(), None
+
+
+async def slow_clients(load):
+    """Some clients send nothing, and some stop near the end of a body that fills their lane."""
+    stalled = []
+    for length, sent in [(100, 1)] * 200 + [(32 * MIB, 0)] * 50 + [(32 * MIB, 31 * MIB)] * 12:
+        _, writer = await load.start(length)
+        writer.write(b" " * sent)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(writer.drain(), 3)
+        stalled.append(writer)
+    for name, size in (("tiny", 10), ("4 MB", 3_900_000), ("10 MB", 10 * MB)):
+        body, started = load.chat(workloads.text(2, min(size, MB)) * max(1, size // MB)), time.perf_counter()
+        await load.count(body)
+        yield f"a {name} count beside {len(stalled)} stalled clients, s", time.perf_counter() - started, 3
+    for writer in stalled:
+        writer.transport.abort()
+
+
+async def memory(load):
+    await load.count(load.chat("Hello"))
+    yield "memory with one model, MB", load.memory_mb(), 400
+    texts, levels = unseen_texts(400_000), []
+    for _ in range(4):
+        for _ in range(625):
+            await asyncio.gather(load.count(load.text(next(texts))), load.count(load.chat(next(texts))))
+        levels.append(load.memory_mb())
+    yield "after 2 GB of unseen text, MB", levels[-1], 400
+    yield "growth over its last 1.5 GB, MB", levels[-1] - levels[0], 20
+
+
+async def all_models(load):
+    loaded = 0
+    for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
+        for body in ({"text": "Hello"}, {"messages": [{"role": "user", "content": "Hello"}]}):
+            status, _ = await load.send(workloads.encode({"model": entry["id"], **body}))
+        loaded += status == 200
+    yield f"memory with the {loaded} models whose files are here, MB", load.memory_mb(), 1500
+    yield "peak while they loaded, MB", load.memory_mb("VmHWM"), None
+
+
+SCENARIOS = {scenario.__name__: scenario for scenario in (stall, parallel, huge, slow_clients, memory, all_models)}
+
+
+async def run(scenario, load):
+    await load.count(load.chat("Hello"))
+    kept = True
+    async for label, value, limit in scenario(load):
+        verdict = "" if limit is None else f"(at most {limit}) {'ok' if value <= limit else 'MISSED'}"
+        print(f"{label:<62}{value:>9.2f} {verdict}", flush=True)
+        kept &= limit is None or value <= limit
+    return kept
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
+    parser.add_argument("--model", default="GLM-5.2-3BIT-REAP")
+    options = parser.parse_args()
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    kept = []
+    for name in options.scenarios or SCENARIOS:
+        with servers.zenbat() as server:
+            kept.append(asyncio.run(asyncio.wait_for(run(SCENARIOS[name], Load(server, options.model)), 600)))
+    sys.exit(not all(kept))
+
+
+if __name__ == "__main__":
+    main()
