@@ -1,0 +1,16 @@
+import pytest
+
+from support.reference import STARTER
+from zenbat.datasets import job, sources, tasks
+
+
+@pytest.fixture
+def counter(registry):
+    return registry.counter(STARTER)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes a few kilobytes a large job."""
+    for module in (job, sources, tasks):
+        monkeypatch.setattr(module, "BLOCK_BYTES", 1_000)
