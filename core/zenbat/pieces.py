@@ -40,7 +40,7 @@ class PromptCounter:
     def _count_text(self, text: str) -> int:
         separator = self._separator
         if separator is None or len(text) <= self._piece_chars:
-            return self._encoder.count(text)
+            return self._count_piece(text, True)
         total = start = 0
         cut = text.find(separator, self._piece_chars)
         while cut >= 0:

@@ -27,6 +27,8 @@ EXPRESSIONS = [
     "{% set ns = namespace(a=x, f='{0.type}'.format) %}{% set ns.b = x %}{{ ns.a }}{{ ns.b }}{{ ns.c }}{{ ns.f(x) }}",
     "{% autoescape true %}{% macro m(a) %}{{ a }}<{% endmacro %}{{ m(x) ~ '<' ~ x }}{% endautoescape %}",
     "{{ (x | safe).strip() + '<' }}",
+    "{% for i in [1, 2] %}{{ y }}{% block b scoped %}{{ i }}{{ x }}{{ z }}{% endblock %}{% endfor %}{% set y = x %}",
+    "{% macro m() %}{{ y }}{% endmacro %}{{ m() }}{% set y = x %}{{ m() }}{% block b %}{{ y }}{% endblock %}",
     "{{ x.update({}) }}",
     "{{ x.__class__.__name__ }}",
 ]
