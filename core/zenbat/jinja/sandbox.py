@@ -1,6 +1,5 @@
 """Jinja2's sandbox, set up as transformers sets it up."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache, partial
@@ -11,7 +10,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.utils import Namespace, missing
+from jinja2.utils import Namespace
 
 from zenbat.errors import FormatRefused
 from zenbat.jinja.compiler import ShortcutCodeGenerator
@@ -36,20 +35,10 @@ class ChatEnvironment(ImmutableSandboxedEnvironment):
         self.globals["strftime_now"] = _strftime_now
 
 
-class _QuickContext(Context):
-    """Finds a variable with one dict look-up. A loop does that for several names in every round."""
-
-    def __init__(self, *arguments: Any, **named: Any) -> None:
-        super().__init__(*arguments, **named)
-        self.vars = defaultdict(lambda: missing, self.parent)
-        self.resolve_or_missing = self.vars.__getitem__  # type: ignore[method-assign, assignment]
-
-
 class QuickEnvironment(ChatEnvironment):
     """Renders the same text several times as fast. The methods here serve the code that its generator writes."""
 
     code_generator_class = ShortcutCodeGenerator
-    context_class = _QuickContext
 
     def __init__(self) -> None:
         super().__init__()
