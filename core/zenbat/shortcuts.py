@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from zenbat.insight import Cut, Explanation, Fit, Row
     from zenbat.wire import Format, Request
 
-_lock = threading.Lock()
+# Reentrant, since a plugin may count while it is being imported.
+_lock = threading.RLock()
 
 
 def count(model: str, subject: "str | Request", format: "Format | None" = None) -> Count:

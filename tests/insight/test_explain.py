@@ -168,6 +168,19 @@ def test_text_that_a_jinja_template_rewrites(tmp_path, expression, written):
     assert list(found.values())[:-1] == [len(written(text).encode()) for text in texts]
 
 
+@pytest.mark.parametrize(
+    ("expression", "size"),
+    [
+        ("m.content", 32),
+        ("m.content.split('</think>')[-1].strip()", 5),
+        ("m.content.split('</think>')[0].split('<think>')[-1].strip() ~ '|' ~ m.content.split('</think>')[-1][2:]", 13),
+    ],
+)
+def test_inline_reasoning_that_is_kept_dropped_or_moved(tmp_path, expression, size):
+    counter = jinja_toy(tmp_path, "{% for m in messages %}[{{ " + expression + " }}]{% endfor %}")
+    assert sizes(counter, [say("assistant", "<think>\nI wonder\n</think>\n\nHello")])["messages[0]"] == size
+
+
 def test_tools_that_a_template_sorts_or_repeats(tmp_path):
     source = "{% for t in (tools or []) | sort(attribute='function.name') %}{{ t.function.name }}="
     source += "{{ t.function.description }};{{ t.function.name }}{% endfor %}{{ messages[-1].content }}"

@@ -36,6 +36,16 @@ def zenbat_models():
         Model("Narrow", Bytes(), template, endpoints=["/v1/tokenize"]),
     ]
 """
+HANGING = """
+import threading
+
+class Hanging(Bytes):
+    def load(self, paths): threading.Event().wait()
+
+@hookimpl
+def zenbat_models():
+    return [Model("Hung", Hanging()), Model("Toy", Bytes())]
+"""
 TEMPLATE = "{% for m in messages %}[{{ m.content }}]{% endfor %}"
 MESSAGES = [
     {"role": "user", "content": "old"},
@@ -141,6 +151,13 @@ def test_compare_route(server):
     assert "old" not in server.log.split("Faulty", 1)[1].splitlines()[0]
     rows = server.post("/v1/compare", {"text": "abc", "models": ["toy", "plain"]}).json()["rows"]
     assert [(row["model"], row["tokens"]) for row in rows] == [("Toy", 3), ("Plain", 3)]
+
+
+def test_a_load_that_hangs_does_not_hold_up_the_comparison(env, tmp_path):
+    (tmp_path / "toys.py").write_text(PLUGIN + HANGING)
+    with serve("--load-timeout", 2, env=env | {"ZENBAT_PLUGIN_DIR": str(tmp_path)}) as server:
+        rows = server.post("/v1/compare", {"text": "abc"}).json()["rows"]
+    assert [(row["model"], row["tokens"]) for row in rows] == [("Hung", None), ("Toy", 3)]
 
 
 @pytest.mark.parametrize(

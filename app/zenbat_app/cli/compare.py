@@ -67,5 +67,6 @@ def _table(rows: Sequence[insight.Row]) -> list[str]:
 def _mark(row: insight.Row, largest: int) -> str:
     if row.tokens is None:
         return click.style(row.status, fg="yellow")
-    drawn = click.style(bar(row.tokens, largest, _BAR_WIDTH), fg="cyan")
-    return f"{drawn}  {len(row.uncounted):,} uncounted" if row.uncounted else drawn
+    note = f"  {len(row.uncounted):,} uncounted" if row.uncounted else ""
+    drawn = bar(row.tokens, largest, _BAR_WIDTH)
+    return click.style(drawn if note else drawn.rstrip(), fg="cyan") + note

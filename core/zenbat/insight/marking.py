@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from zenbat.conversation import Conversation, Message, ToolCall, prompt_text
@@ -23,7 +23,7 @@ _SEARCH_EFFORT = 16
 Source = tuple[int, str, int]
 
 
-class Span(NamedTuple):
+class Span(Struct, gc=False):
     source: Source
     start: int
     end: int
@@ -55,48 +55,58 @@ def find_spans(counter: Counter, conversation: Conversation, prompt: str) -> lis
     return spans if unmarked == prompt else list(_relocate(spans, unmarked, prompt))
 
 
-class _Slot(NamedTuple):
-    source: Source
-    text: str
-
-
 class _Marker:
     def __init__(self) -> None:
-        self.slots: list[_Slot] = []
+        # Each text's source, and what of it stands before, between and after its markers.
+        self.slots: list[tuple[Source, str, str, str]] = []
 
     def message(self, message: Message, index: int) -> Message:
         source = (index, "parts", 0)
+        mark = self._reply if message.role == "assistant" else self._text
         return replace(
             message,
-            parts=tuple([self._text(part, source) for part in message.parts]),
+            parts=tuple([mark(part, source) for part in message.parts]),
             reasoning=message.reasoning and self._text(message.reasoning, (index, "reasoning", 0)),
             calls=message.calls and tuple([self._call(c, (index, "calls", at)) for at, c in enumerate(message.calls)]),
             name=message.name and self._text(message.name, source),
         )
 
-    def _slot(self, source: Source, text: str) -> str:
-        self.slots.append(_Slot(source, text))
-        return f"{len(self.slots) - 1:08}"
+    def _slot(self, source: Source, lead: str = "", text: str = "", trail: str = "") -> str:
+        self.slots.append((source, lead, text, trail))
+        return str(len(self.slots) - 1).zfill(_LABEL - 1)
 
-    def _text(self, text: str, source: Source) -> str:
+    def _text(self, text: str, source: Source, before: str = "", after: str = "") -> str:
         """The markers go inside any white space at the ends, so that a template can still trim it."""
         if not text:
-            return text
-        number = self._slot(source, text)
+            return before + after
         core = text.strip() or text
         start = text.find(core[0])
-        return f"{text[:start]}{MARK}{_OPEN}{number}{core}{MARK}{_CLOSE}{number}{text[start + len(core) :]}"
+        lead, trail = before + text[:start], text[start + len(core) :] + after
+        number = self._slot(source, lead, core, trail)
+        return f"{lead}{MARK}{_OPEN}{number}{core}{MARK}{_CLOSE}{number}{trail}"
+
+    def _reply(self, text: str, source: Source) -> str:
+        """Many templates take inline reasoning out of a reply, so the two are marked apart."""
+        thought, closer, answer = text.partition("</think>")
+        if not closer:
+            return self._text(text, source)
+        spaces, opener, inside = thought.partition("<think>")
+        before, thought = (spaces + opener, inside) if opener and not spaces.strip() else ("", thought)
+        if not thought.strip():
+            return self._text(answer, source, before + thought + closer)
+        return self._text(thought, source, before, closer) + self._text(answer, source)
 
     def _call(self, call: ToolCall, source: Source) -> ToolCall:
         # One prefix for all keys keeps their sorted order.
-        prefix = f"{MARK}{_KEY}{self._slot(source, '')}"
+        prefix = f"{MARK}{_KEY}{self._slot(source)}"
         arguments = {f"{prefix}{key}": value for key, value in call.arguments.items()}
         return ToolCall(call.id, self._text(call.name, source), arguments)
 
     def spans(self, labels: list[str], gaps: list[str], render_without_values: Callable[[], str]) -> list[Span]:
         """Marker n stands between gaps n and n + 1. Offsets are into the joined gaps."""
         offsets = list(accumulate(map(len, gaps)))
-        endings = _argument_endings(render_without_values(), len(self.slots)) if _has_keys(labels) else {}
+        has_keys = any(label[0] == _KEY for label in labels)
+        endings = _argument_endings(render_without_values(), len(self.slots)) if has_keys else {}
         spans: list[Span] = []
         named: set[str] = set()
         floor = 0
@@ -104,7 +114,7 @@ class _Marker:
             kind, number = label[0], label[1:]
             if kind == _CLOSE and at and labels[at - 1] == _OPEN + number:
                 continue
-            source, text = self.slots[int(number)]
+            source, lead, text, trail = self.slots[int(number)]
             before, after = gaps[at], gaps[at + 1]
             start = end = offsets[at]
             if kind == _KEY:
@@ -114,22 +124,18 @@ class _Marker:
                 continue
             elif following == _CLOSE + number:
                 end += len(after)
-                if text[0].isspace() or text[-1].isspace():
-                    start, end = _with_spaces(text, before, gaps[at + 2], start, end)
+                start -= _written(lead, before.endswith) if lead else 0
+                end += _written(trail, gaps[at + 2].startswith) if trail else 0
             elif kind == _CLOSE:
-                # The template kept only the end of the text, as it does after an inline `</think>`.
-                start -= _shared_end(before, text.rstrip())
+                # The template kept only the end of the text.
+                start -= _shared_end(before, text)
             else:
-                end += _shared_start(after, text.lstrip())
+                end += _shared_start(after, text)
             named.add(number)
             if end > (start := max(start, floor)):
                 spans.append(Span(source, start, end))
                 floor = end
         return spans
-
-
-def _has_keys(labels: list[str]) -> bool:
-    return any(label[0] == _KEY for label in labels)
 
 
 def _take_apart(marked: str, slots: int) -> tuple[list[str], list[str]]:
@@ -151,10 +157,11 @@ def _without_values(message: Message) -> Message:
     """A value of any type can end a call's arguments, so what follows them is learnt from a render without values."""
     if not message.calls:
         return message
-    calls = [
-        replace(call, arguments={key: f"{MARK}{_VALUE}{key[len(MARK) + 1 :][:8]}" for key in islice(call.arguments, 1)})
-        for call in message.calls
-    ]
+    calls = []
+    for call in message.calls:
+        # The first key stays, with its own marker, of another kind, as its value.
+        arguments = {key: MARK + _VALUE + key[len(MARK) + 1 : len(MARK) + _LABEL] for key in islice(call.arguments, 1)}
+        calls.append(ToolCall(call.id, call.name, arguments))
     return replace(message, calls=tuple(calls))
 
 
@@ -172,19 +179,12 @@ def _shared_end(one: str, other: str) -> int:
     return len(other) if one.endswith(other) else _shared_start(one[::-1], other[::-1])
 
 
-def _with_spaces(text: str, before: str, after: str, start: int, end: int) -> tuple[int, int]:
-    """Widens a span by the white space at its text's ends, where the template wrote that."""
-    if text.isspace():
-        return start, end
-    lead, trail = text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]
-    start -= next((len(spaces) for spaces in _spellings(lead) if before.endswith(spaces)), 0)
-    end += next((len(spaces) for spaces in _spellings(trail) if after.startswith(spaces)), 0)
-    return start, end
-
-
-def _spellings(spaces: str) -> Iterator[str]:
-    yield spaces
-    yield to_json(spaces)[1:-1]
+def _written(edge: str, stands_there: Callable[[str], bool]) -> int:
+    """The length of what stands outside a text's marker, as the template wrote it. 0 if it was trimmed."""
+    if stands_there(edge):
+        return len(edge)
+    escaped = to_json(edge)[1:-1]
+    return len(escaped) if stands_there(escaped) else 0
 
 
 def _relocate(spans: Sequence[Span], unmarked: str, prompt: str) -> Iterator[Span]:

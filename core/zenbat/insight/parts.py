@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Prompt, Segment, prompt_text
 from zenbat.counting import Counter
@@ -29,7 +30,7 @@ class Part(Struct, gc=False):
 
 
 def preview(text: str) -> str:
-    return " ".join(text[: 4 * _PREVIEW].split())[:_PREVIEW]
+    return " ".join(text[: 2 * _PREVIEW].split())[:_PREVIEW]
 
 
 def divide(
@@ -53,9 +54,11 @@ def divide(
     for image in conversation.images:
         images[image.origin].append(Part("image", image.path, "image", tokens=image.tokens))
     parts = [system, *images[TOP_LEVEL]] if body.get(top_level) else []
+    # Tools stand after the opening system messages, as in most prompts.
     for index, part in items.items():
         if part.kind != "system":
-            parts, tools = parts + tools if tools else parts, []
+            parts += tools
+            tools = []
         parts += (part, *images.get(index, ()))
     return [*parts, *tools, template]
 
@@ -113,14 +116,14 @@ def _item_origins(messages: list[Message], items: list[JsonObject]) -> dict[Sour
 
 def _slices(prompt: Prompt, spans: list[Span]) -> list[list[Segment]]:
     if isinstance(prompt, str):
-        return [[Segment(prompt[start:end])] for _, start, end in spans]
+        return [[Segment(prompt[span.start : span.end])] for span in spans]
     starts = list(accumulate([len(text) for text, _ in prompt], initial=0))
     return [
         [
             Segment(prompt[at].text[max(0, start - starts[at]) : end - starts[at]], prompt[at].special)
             for at in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1))
         ]
-        for _, start, end in spans
+        for _, start, end in map(astuple, spans)
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -9,6 +10,8 @@ from zenbat.conversation import Conversation, JsonObject, Message, ToolCall
 from zenbat.counting import Counter
 from zenbat.insight.marking import MARK, render_trial
 
+# Options are copied for every render, and there may be one render for each tool.
+_MOST_OPTIONS = 100
 _QUESTION = Message("user", ("?",))
 _FENCE: JsonObject = {
     "type": "function",
@@ -19,8 +22,13 @@ _FENCE: JsonObject = {
 def tool_sizes(counter: Counter, conversation: Conversation) -> list[int]:
     if not conversation.tools:
         return []
-    small = replace(conversation, messages=[_QUESTION], continue_final_message=False, response_format=None)
+    small = _small(conversation)
     return _between_fences(counter, small) or _one_by_one(counter, small)
+
+
+def _small(conversation: Conversation) -> Conversation:
+    options = dict(islice(conversation.options.items(), _MOST_OPTIONS))
+    return Conversation([_QUESTION], conversation.tools, options=options, tool_choice=conversation.tool_choice)
 
 
 def _between_fences(counter: Counter, small: Conversation) -> list[int] | None:
@@ -46,18 +54,18 @@ def _one_by_one(counter: Counter, small: Conversation) -> list[int]:
 def reference_sizes(counter: Counter, conversation: Conversation, results: Sequence[Message]) -> list[int]:
     """For results in whose place the format writes out the tools that they refer to."""
     by_name = {tool["function"]["name"]: tool for tool in conversation.tools}
+    small = _small(conversation)
     call = Message("assistant", calls=(ToolCall("call_0000", "search", {}),))
 
     @cache
     def size(name: str) -> int:
         def answered(*references: str) -> Conversation:
             messages = [_QUESTION, call, Message("tool", references, call_id="call_0000", references=references)]
-            tools = [by_name.get(name, _FENCE)]
-            return replace(conversation, messages=messages, tools=tools, continue_final_message=False)
+            return replace(small, messages=messages, tools=[by_name[name]])
 
         return _added(counter, answered(MARK), [answered(MARK, name)])[0]
 
-    return [sum(map(size, result.references)) for result in results]
+    return [sum([size(name) for name in result.references if name in by_name]) for result in results]
 
 
 def _added(counter: Counter, frame: Conversation, variants: list[Conversation]) -> list[int]:
