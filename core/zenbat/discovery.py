@@ -51,6 +51,12 @@ def discover_plugins(settings: Settings) -> list[Plugin]:
         return [plugin for found in _candidates(settings) for plugin in _load(*found, settings.disabled_plugins)]
 
 
+def built_in_models() -> list[Model]:
+    """As they are declared, whatever the settings say. No other plugin is imported."""
+    own = [found for found in _candidates(Settings()) if found[0].built_in]
+    return [model for found in own for plugin in _load(*found, ()) for model in plugin.models]
+
+
 def _candidates(settings: Settings) -> Iterator[tuple[Plugin, Callable[[], object]]]:
     # Not pluggy's loader: there one broken pack ends the search, and two with one name displace each other.
     for entry in sorted(entry_points(group=hookspecs.PROJECT), key=lambda entry: (entry.name, entry.value)):

@@ -35,11 +35,14 @@ def command(
     """
     from zenbat import Registry, Settings
     from zenbat.scaffold.plugin import add_model
+    from zenbat.settings import expand_home
 
     settings = Settings.load(config, model_dir=model_dir, plugin_dir=plugin_dir, plugin_dir_may_be_new=True)
     folder = settings.plugin_dir
     if folder is None:
         raise click.UsageError("name the folder to write the plugin into, with --plugin-dir DIR or ZENBAT_PLUGIN_DIR")
+    if source and expand_home(source).resolve() == folder.resolve():
+        raise click.UsageError("SOURCE cannot be the plugin folder, where every .py file is run")
     registry = Registry.discover(settings if folder.exists() else replace(settings, plugin_dir=None))
     added = add_model(
         source, folder, registry, model_id=model_id, revision=revision, as_saved=as_saved, pattern=pattern

@@ -2,13 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from zenbat.discovery import built_in_models
 from zenbat.encoder import Encoder
 from zenbat.files import File
+from zenbat.jinja import JinjaTemplate
 from zenbat.model import Paths
 
-__all__ = ["TransformersTokenizer"]
+__all__ = ["TransformersTokenizer", "template_like"]
+
+
+def template_like(model_id: str, file: File) -> JinjaTemplate:
+    """The template in `file`, called as the built-in model `model_id` calls its own."""
+    for model in built_in_models():
+        if model.id.casefold() == model_id.casefold() and isinstance(model.template, JinjaTemplate):
+            return replace(model.template, file=file)
+    raise LookupError(f"no built-in model {model_id} has a Jinja template")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from zenbat import scaffold
 from zenbat.files import File, HubRepo
 from zenbat.scaffold.checkpoint import Checkpoint
 
@@ -56,9 +57,9 @@ class Draft:
         body = [*(f"{part} = {code}" for part, code in parts.items()), f"return [Model({', '.join(arguments)})]"]
 
         names = {code.partition("(")[0] for code in (call, *parts.values())} | {"Model", "hookimpl"}
-        imports = [f"from zenbat import {', '.join(sorted(names - {'TransformersTokenizer'}))}"]
-        if "TransformersTokenizer" in names:
-            imports.append("from zenbat.scaffold import TransformersTokenizer")
+        imports = [f"from zenbat import {', '.join(sorted(names - set(scaffold.__all__)))}"]
+        if own := sorted(names & set(scaffold.__all__)):
+            imports.append(f"from zenbat.scaffold import {', '.join(own)}")
         return _SOURCE.format(
             imports="\n".join(imports), constants="\n".join(constants), body="\n".join(f"    {line}" for line in body)
         )

@@ -7,7 +7,6 @@ from typing import Any
 
 from zenbat.conversation import JsonObject
 from zenbat.errors import ModelUnavailable
-from zenbat.jinja import JinjaTemplate
 from zenbat.model import Model
 from zenbat.registry import Registry
 from zenbat.scaffold.checkpoint import CannotAdd, open_checkpoint
@@ -43,9 +42,8 @@ def add_model(
     model_id = checkpoint.name if model_id is None else model_id
     path = _free_path(model_id, folder, registry)
     draft = Draft(checkpoint)
-    built_in = [model for plugin in registry.plugins if plugin.built_in for model in plugin.models]
     try:
-        declare_template(draft, TokenizerFinder(draft, built_in, as_saved=as_saved, pattern=pattern).declare())
+        declare_template(draft, TokenizerFinder(draft, as_saved=as_saved, pattern=pattern).declare())
         text = draft.source(model_id, _context_length(checkpoint.json("config.json")))
     except (CannotAdd, ModelUnavailable) as error:
         raise CannotAdd(f"cannot add {source}: {error}") from error
@@ -63,7 +61,7 @@ def add_model(
     basics += [str(found) for found in report.failures if found.scenario == SCENARIOS[0].name]
     if report.unavailable or basics:
         raise CannotAdd(f"cannot add {source}: {report.unavailable or basics[0]}")
-    draft.notes += [*_overrides(model, registry), *_relatives(model, built_in)]
+    draft.notes += _overrides(model, registry)
 
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
@@ -95,17 +93,6 @@ def _context_length(config: JsonObject) -> int | None:
         if valid := [length for length in lengths if type(length) is int and length > 0]:
             return min(valid)
     return None
-
-
-def _relatives(model: Model, built_in: list[Model]) -> list[str]:
-    """A built-in with the same template knows where engines depart from it."""
-    pins = {file.sha256 for file in model.template.files} if model.template else set()
-    return [
-        f"{other.id} has the same template, and needs code of its own to match engines on some requests; "
-        f"to use that code, put your files in the model folder under {other.id}/"
-        for other in built_in
-        if isinstance(other.template, JinjaTemplate) and other.template.prepare and other.template.file.sha256 in pins
-    ]
 
 
 def _overrides(model: Model, registry: Registry) -> list[str]:

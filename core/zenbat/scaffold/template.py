@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import TemplateSyntaxError, Undefined, meta
 
+from zenbat.discovery import built_in_models
 from zenbat.jinja import JinjaTemplate, read_sources
 from zenbat.jinja.sandbox import ChatEnvironment
 from zenbat.samples import try_render
@@ -37,6 +38,10 @@ def declare_template(draft: Draft, special_tokens: Mapping[str, str]) -> None:
         where = f", and seems to keep its format in {scripts[0]}, which is never run" if scripts else ""
         draft.notes.append(f"it has no chat template{where}: to count chats it needs code of its own. {_TEXT_ONLY}")
         return
+    if twin := _built_in_with_code(checkpoint.pin(name).sha256):
+        draft.notes.append(f"its template needs code of its own; the plugin uses that of {twin}, which has this file")
+        draft.template = f"template_like({literal(twin)}, {draft.constant(name, 'TEMPLATE')})"
+        return
     path = checkpoint.path(name)
     read = _variables_read(path, name)
     variables = {key: token for key, token in special_tokens.items() if key in read}
@@ -57,6 +62,14 @@ def declare_template(draft: Draft, special_tokens: Mapping[str, str]) -> None:
     arguments = [f"parts={literal(renderer.parts)}", f"later_system={literal(renderer.later_system)}"]
     arguments += [f"variables={literal(variables)}"] if variables else []
     draft.template = f"JinjaTemplate({draft.constant(name, 'TEMPLATE')}, {', '.join(arguments)})"
+
+
+def _built_in_with_code(sha256: str | None) -> str | None:
+    for model in built_in_models():
+        template = model.template
+        if isinstance(template, JinjaTemplate) and template.prepare and template.file.sha256 == sha256:
+            return model.id
+    return None
 
 
 def _find(checkpoint: Checkpoint, notes: list[str]) -> str | None:

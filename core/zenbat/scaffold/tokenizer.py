@@ -1,11 +1,10 @@
 """Finds a checkpoint's tokenizer, and declares it so that it counts as it does in transformers."""
 
 import re
-from collections.abc import Iterable
 
 from zenbat.backends import TokenizerJson
 from zenbat.conversation import JsonObject
-from zenbat.model import Model
+from zenbat.discovery import built_in_models
 from zenbat.scaffold.checkpoint import CannotAdd
 from zenbat.scaffold.classes import CLASSES, choose_class, steps
 from zenbat.scaffold.draft import Draft, literal
@@ -21,12 +20,12 @@ _SAVE_JSON = "make a tokenizer.json with transformers: AutoTokenizer.from_pretra
 class TokenizerFinder:
     """`as_saved` sets aside any class or code that the checkpoint names. `pattern` is for tiktoken ranks."""
 
-    def __init__(self, draft: Draft, known: Iterable[Model], *, as_saved: bool, pattern: str | None) -> None:
+    def __init__(self, draft: Draft, *, as_saved: bool, pattern: str | None) -> None:
         self._draft = draft
         self._checkpoint = checkpoint = draft.checkpoint
-        self._known = list(known)
         self._as_saved = as_saved
         self._pattern = pattern
+        self._follows_built_in = False
         self._options = checkpoint.json(CONFIG)
         names = [CONFIG, *(() if "added_tokens_decoder" in self._options else OLDER_CONFIGS)]
         self._configs = {name: checkpoint.json(name) for name in names if name in checkpoint.names}
@@ -75,7 +74,8 @@ class TokenizerFinder:
             self._draft.tokenizer = f"TransformersTokenizer({file}, [{configs}]{last})"
         else:
             self._draft.tokenizer = f"TokenizerJson({file})"
-        return config
+        # A class's default special tokens reach the template even where its way of splitting is set aside.
+        return TokenizerConfig(self._configs, self._class) if self._follows_built_in else config
 
     def _class_for(self, definition: JsonObject) -> str | None:
         name, notes = self._class, self._draft.notes
@@ -94,12 +94,15 @@ class TokenizerFinder:
             return None
         if definition["model"].get("type") not in (None, CLASSES[name].algorithm):
             return None
-        if not TokenizerConfig(self._configs, name).pipeline_changes(definition):
+        if not (changes := TokenizerConfig(self._configs, name).pipeline_changes(definition)):
             return name
         differ = f"transformers' {name} and {_JSON} split some texts differently"
+        # Where the class merely drops a step of a built-in model's file, the two models should not count differently.
         plain = TokenizerJson(self._checkpoint.pin(_JSON))
-        if twin := next((model for model in self._known if model.tokenizer == plain), None):
+        twin = next((model for model in built_in_models() if model.tokenizer == plain), None)
+        if twin and set(changes) == {"pre_tokenizer"} and all(s in saved for s in steps(changes["pre_tokenizer"])):
             notes.append(f"{differ}; the plugin follows the file, as {twin.id} does")
+            self._follows_built_in = True
         elif not self._certain:
             notes.append(f"{differ}; the plugin follows the file, as transformers does for most such model types")
         else:
@@ -115,7 +118,10 @@ class TokenizerFinder:
         except RuntimeError:
             raise CannotAdd(f"{name} is neither a SentencePiece model nor tiktoken ranks") from None
         known = CLASSES.get(self._class or "")
-        config = TokenizerConfig(self._configs, self._class if known else None)
+        # The model's own pieces serve where the config is silent.
+        pieces = {"bos_token": model.bos_id(), "eos_token": model.eos_id(), "unk_token": model.unk_id()}
+        defaults = {key: model.id_to_piece(index) for key, index in pieces.items() if index >= 0}
+        config = TokenizerConfig(self._configs | {CONFIG: defaults | self._options}, self._class if known else None)
         size = model.get_piece_size()
         # Only a model that folds spaces gives the tokens that transformers' conversion of it does.
         folds = model.encode("a  b ") == model.encode("a b")
@@ -145,7 +151,7 @@ class TokenizerFinder:
     def _ranks(self, name: str) -> TokenizerConfig:
         if not self._pattern:
             sha256 = self._checkpoint.pin(name).sha256
-            twins = [model.id for model in self._known if any(file.sha256 == sha256 for file in model.files)]
+            twins = [model.id for model in built_in_models() if any(file.sha256 == sha256 for file in model.files)]
             hint = f". The plugin of {' and '.join(twins)} reads the same ranks" if twins else ""
             raise CannotAdd(
                 f"the model needs code of its own: {name} holds tiktoken ranks, but not the pattern that splits text. "
