@@ -1,7 +1,7 @@
 import pytest
 
 from support.reference import STARTER
-from zenbat.datasets import job, sources, tasks
+from zenbat.datasets import job, tasks
 
 
 @pytest.fixture
@@ -12,5 +12,5 @@ def counter(registry):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a few kilobytes a large job."""
-    for module in (job, sources, tasks):
+    for module in (job, tasks):
         monkeypatch.setattr(module, "BLOCK_BYTES", 1_000)

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from support.dataset_files import HELLO, bare_count, chat_count, write_rows
+from zenbat import InvalidRequest
 from zenbat.datasets import Reading, count_dataset, count_rows, rows, tasks
 
 
@@ -101,6 +102,14 @@ def test_a_folder_is_walked_in_order_without_hidden_files_or_loops(counter, tmp_
         ("d.txt.gz", None, bare_count("packed words")),
         ("e", None, None),
     ]
+
+
+def test_a_total_leaves_bad_rows_out_only_when_told_to(counter, tmp_path):
+    path = write_rows(tmp_path / "rows.jsonl", ["one two", b"{", "three"])
+    with pytest.raises(InvalidRequest, match=r"rows\.jsonl:2: not valid JSON"):
+        count_dataset(counter, path)
+    summary = count_dataset(counter, path, skip_bad=True)
+    assert (summary.tokens, summary.bad_rows) == (bare_count("one two") + bare_count("three"), 1)
 
 
 def test_an_empty_folder_is_an_error(counter, tmp_path):

@@ -72,6 +72,9 @@ def test_uncounted_parts_are_listed_and_the_rest_is_counted(count_one):
     [
         (b'{"text": "cut', {}, "not valid JSON: EOF while parsing a string at column 13"),
         (b'{"text": "a"} {"text": "b"}', {}, "trailing characters"),
+        (b'{"text": "a"}\r{"text": "b"}', {}, "not CR alone"),
+        (b'{"text": "a", "score": NaN}', {}, "JSON has no NaN"),
+        (b"[", {}, "one whole row on each line"),
         (b'{"text": "caf\xe9"}', {}, "not UTF-8 text: byte 0xE9 at column 14"),
         (b'{"text": "\\ud800"}', {}, "not valid JSON"),
         (b"[" * 100_000, {}, "nested more than"),

@@ -7,11 +7,13 @@ import click
 
 from zenbat import Registry, Settings
 from zenbat.datasets import Reading, Summary, count_sources, find_sources
+from zenbat.datasets.sources import STDIN
 from zenbat.datasets.tasks import has_rows
 from zenbat_app.cli import count_output as output
 from zenbat_app.cli.count_progress import Progress
-from zenbat_app.cli.inputs import STDIN, chat_option, hint_if_waiting
+from zenbat_app.cli.inputs import chat_option, hint_if_waiting
 from zenbat_app.cli.options import format_option, json_option, model_option, with_settings
+from zenbat_app.cli.terminal import printable
 
 if TYPE_CHECKING:
     from zenbat.wire import Format
@@ -118,7 +120,7 @@ def _judge(summary: Summary, max_total: int | None, max_row: int | None, *, sing
         longest = summary.over_limit[0]
         excesses.append(
             f"{output.plural(summary.rows_over_limit, 'row')} over --max-row {max_row}; "
-            f"the longest is {output.place(longest)}, with {longest.tokens:,} tokens"
+            f"the longest is {printable(longest.place)}, with {longest.tokens:,} tokens"
         )
     for excess in excesses:
         click.echo(f"error: {excess}", err=True)

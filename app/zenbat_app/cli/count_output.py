@@ -9,18 +9,12 @@ from typing import Any
 import click
 
 from zenbat.datasets import Batch, Row, Summary
-from zenbat_app.cli.inputs import STDIN
 from zenbat_app.cli.terminal import printable
 
 PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 
 # A spreadsheet runs a cell that starts with one of these. Some take the full-width forms too.
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-
-
-def place(row: Row) -> str:
-    file = "standard input" if row.file == STDIN else printable(row.file)
-    return file if row.line is None else f"{file}:{row.line}"
 
 
 def plural(number: int, noun: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from zenbat.datasets import Batch, Row, Source, Summary
-from zenbat_app.cli.count_output import place, plural
+from zenbat_app.cli.count_output import plural
 from zenbat_app.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ class Progress:
 
 def _describe(row: Row) -> str:
     if row.error:
-        return f"error: {place(row)}: {printable(row.error)}\n"
-    return "".join(f"warning: {place(row)}: uncounted: {printable(part)}\n" for part in row.uncounted)
+        return f"error: {printable(row.place)}: {printable(row.error)}\n"
+    return "".join(f"warning: {printable(row.place)}: uncounted: {printable(part)}\n" for part in row.uncounted)
 
 
 def _start_bar(size: int | None) -> "rich.progress.Progress":

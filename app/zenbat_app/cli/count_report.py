@@ -9,11 +9,11 @@ import click
 
 from zenbat.datasets import Summary
 from zenbat_app.cli.columns import print_columns
-from zenbat_app.cli.count_output import PERCENTILES, place, plural
+from zenbat_app.cli.count_output import PERCENTILES, plural
 from zenbat_app.cli.terminal import printable
 
 _FILES_SHOWN = 20
-_LONG_ROWS_SHOWN = 20
+_LONG_ROWS_SHOWN = 10
 _FILES_WORTH_A_HISTOGRAM = 5
 _BAR_WIDTH = 36
 
@@ -81,5 +81,5 @@ def _print_long_rows(summary: Summary, noun: str) -> None:
     title = f"{plural(summary.rows_over_limit, noun)} over {plural(summary.limit or 0, 'token')}"
     if len(shown) < summary.rows_over_limit:
         title += f"; the {len(shown)} longest"
-    rows = [[f"{row.tokens:,}", place(row) + (f"  {printable(row.id)}" if row.id else "")] for row in shown]
+    rows = [[f"{row.tokens:,}", printable(f"{row.place}  {row.id or ''}")] for row in shown]
     _section(title, ["tokens", noun], rows, [0])

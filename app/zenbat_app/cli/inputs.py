@@ -8,8 +8,7 @@ import click
 
 from zenbat import InvalidRequest, JsonObject
 from zenbat.datasets.decoding import decode_blocks
-
-STDIN = "-"
+from zenbat.datasets.sources import STDIN
 
 file_argument = click.argument("file", default=STDIN, metavar="[FILE]")
 chat_option = click.option("--chat", is_flag=True, help="The input is a request body, in any format.")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from zenbat.counting import Count
+from zenbat.datasets.sources import STDIN
 
 # The line of what concerns a file as a whole.
 WHOLE_FILE = 0
@@ -21,6 +22,11 @@ class Row(NamedTuple):
     id: str | None = None
     uncounted: Sequence[str] = ()
     error: str | None = None
+
+    @property
+    def place(self) -> str:
+        file = "standard input" if self.file == STDIN else self.file
+        return file if self.line is None else f"{file}:{self.line}"
 
 
 class Batch(Struct):

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from zenbat.errors import InvalidRequest
 
+# Counting lines adds a tenth to the time of a large job, so further on an error gives only the offset.
+_BYTES_WITH_LINE_NUMBERS = 64 * 2**20
+
 
 class NotUtf8(InvalidRequest):
     pass
@@ -13,19 +16,21 @@ class NotUtf8(InvalidRequest):
 def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
     """The text of consecutive blocks of bytes, which may be cut anywhere."""
     decoder = codecs.getincrementaldecoder("utf-8")()
-    offset, line, started = 0, 1, False
+    offset, started = 0, False
+    line: int | None = 1
     try:
         for block in blocks:
             offset += len(block)
             text = decoder.decode(block)
-            line += text.count("\n")
+            line = line + text.count("\n") if line and offset <= _BYTES_WITH_LINE_NUMBERS else None
             yield text if started else text.removeprefix("\ufeff")
             started = started or bool(text)
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        line += error.object.count(b"\n", 0, error.start)
-        offset -= len(error.object) - error.start
+        place = f"at offset {offset - len(error.object) + error.start}"
+        if line:
+            line += error.object.count(b"\n", 0, error.start)
+            place = f"on line {line}, {place}"
         raise NotUtf8(
-            f"not UTF-8 text: byte 0x{error.object[error.start]:02X} on line {line}, at offset {offset}; "
-            "save the file as UTF-8"
+            f"not UTF-8 text: byte 0x{error.object[error.start]:02X} {place}; save the file as UTF-8"
         ) from None

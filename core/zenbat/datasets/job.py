@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import chain, groupby, islice
 
 from zenbat.counting import Counter
@@ -9,15 +10,17 @@ from zenbat.datasets.batches import WHOLE_FILE, Batch, Row
 from zenbat.datasets.decoding import decode_blocks
 from zenbat.datasets.long_text import cut_at_breaks
 from zenbat.datasets.rows import Reading, RowCounter
-from zenbat.datasets.sources import BLOCK_BYTES, Source, find_sources, open_source
+from zenbat.datasets.sources import Source, find_sources, open_source
 from zenbat.datasets.summary import Summary
-from zenbat.datasets.tasks import has_rows, plan, run
+from zenbat.datasets.tasks import BLOCK_BYTES, has_rows, plan, run
 from zenbat.errors import InvalidRequest
 
 PathName = str | os.PathLike[str]
 
 # Less than this is counted sooner than a pool and a fast engine are set up.
 BLOCKS_IN_A_LARGE_JOB = 8
+# Finding a break in plain text has a fixed cost.
+BLOCKS_IN_A_PIECE = 4
 
 
 def count_dataset(
@@ -26,11 +29,19 @@ def count_dataset(
     reading: Reading | None = None,
     limit: int | None = None,
     workers: int | None = None,
+    skip_bad: bool = False,
 ) -> Summary:
-    """The totals of files and folders. Rows over `limit`, by default the model's context length, are listed."""
+    """The totals of files and folders. Rows over `limit`, by default the model's context length, are listed.
+
+    A bad row or file raises `InvalidRequest`, unless `skip_bad` leaves it out of the totals.
+    """
     summary = Summary(counter.model.context_length if limit is None else limit)
-    for batch in count_sources(counter, find_sources(paths), reading, workers):
-        summary.add(batch)
+    with closing(count_sources(counter, find_sources(paths), reading, workers)) as batches:
+        for batch in batches:
+            if batch.errors and not skip_bad:
+                bad = batch.row(min(batch.errors), None)
+                raise InvalidRequest(f"{bad.place}: {bad.error}")
+            summary.add(batch)
     return summary
 
 
@@ -94,11 +105,11 @@ def _count_streamed_text(counter: Counter, source: Source, workers: int) -> Iter
     tokens = 0
     try:
         with open_source(source) as reader:
-            blocks = reader.blocks()
-            first = list(islice(blocks, BLOCKS_IN_A_LARGE_JOB))
+            blocks = reader.blocks(BLOCKS_IN_A_PIECE * BLOCK_BYTES)
+            first = list(islice(blocks, BLOCKS_IN_A_LARGE_JOB // BLOCKS_IN_A_PIECE + 1))
             pieces = cut_at_breaks(counter.encoder, decode_blocks(chain(first, blocks)))
             counts: Iterator[int] = map(counter.count_text, pieces)
-            if len(first) == BLOCKS_IN_A_LARGE_JOB:
+            if sum(map(len, first)) > BLOCKS_IN_A_LARGE_JOB * BLOCK_BYTES:
                 from zenbat.datasets.pools import map_in_threads
 
                 counter.load(chat=False)

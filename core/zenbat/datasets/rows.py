@@ -24,6 +24,11 @@ MAX_ROW_BYTES = 64 * 2**20
 _REQUEST_URLS: "dict[str, Format]" = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
 _TEXT_URLS = {"/embeddings": "input", "/completions": "prompt"}
 _LINE_IN_ERROR = re.compile(r" line \d+(?= column \d+$)")
+_USUAL_CAUSES = [
+    (re.compile(rb"\}\r\{"), "lines must end with LF or CRLF, not CR alone"),
+    (re.compile(rb'": ?(NaN|-?Infinity)[,}]'), "JSON has no NaN or Infinity, so write null"),
+    (re.compile(rb"\A\s*+[][{}],?\s*+\Z"), "JSON Lines has one whole row on each line, with no array around them"),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +109,7 @@ class RowCounter:
             return self.counter.count(row, self.reading.format)
         if "text" in row:
             raise InvalidField(f"text: should be a string, not {_kind(row['text'])}")
-        raise InvalidField(f"no `text` or `messages`; name the field to count ({_fields(row)})")
+        raise InvalidField(f"no `text` or `messages`; choose a field with --field ({_fields(row)})")
 
     def _count_value(self, value: Any, place: str) -> Count:
         if isinstance(value, dict | list) or (isinstance(value, str) and not self.reading.requests_only):
@@ -148,7 +153,9 @@ def _parse(line: bytes) -> Any:
         except UnicodeDecodeError as cause:
             raise InvalidJson(f"not UTF-8 text: byte 0x{line[cause.start]:02X} at column {cause.start + 1}") from None
         # The parser saw only this line, so its own line number would mislead.
-        raise InvalidJson(_LINE_IN_ERROR.sub("", str(error).removeprefix("the body is "))) from None
+        message = _LINE_IN_ERROR.sub("", str(error).removeprefix("the body is "))
+        hint = next((f"; {hint}" for sign, hint in _USUAL_CAUSES if sign.search(line)), "")
+        raise InvalidJson(message + hint) from None
 
 
 def _is_request(row: JsonObject) -> bool:

@@ -14,7 +14,6 @@ from typing import IO, NamedTuple, cast
 from zenbat.errors import InvalidRequest
 
 STDIN = "-"
-BLOCK_BYTES = 2**20
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _UNPACKING_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
@@ -75,14 +74,14 @@ class Reader:
         self._file = None if source.size is None else file
         self._reported = 0
 
-    def blocks(self) -> Iterator[bytes]:
-        parts, room = [], BLOCK_BYTES
+    def blocks(self, size: int) -> Iterator[bytes]:
+        parts, room = [], size
         try:
             while part := self.stream.read1(room):
                 parts.append(part)
                 if not (room := room - len(part)):
                     yield b"".join(parts)
-                    parts, room = [], BLOCK_BYTES
+                    parts, room = [], size
         except _UNPACKING_ERRORS:
             # The rows before the place where a download was cut short are still good.
             yield b"".join(parts)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from zenbat.datasets.batches import WHOLE_FILE, Batch
 from zenbat.datasets.decoding import decode_blocks
 from zenbat.datasets.rows import MAX_ROW_BYTES, Reading, RowCounter
-from zenbat.datasets.sources import BLOCK_BYTES, STDIN, Reader, Source, open_source
+from zenbat.datasets.sources import STDIN, Reader, Source, open_source
 from zenbat.errors import InvalidRequest, LimitExceeded
 
+BLOCK_BYTES = 2**20
 # Opening a file takes about as long as counting this many bytes.
 _COST_OF_A_FILE = 8_000
 
@@ -67,7 +68,7 @@ def _whole_file(source: Source) -> Part:
 
 def _read_whole(source: Source) -> bytes:
     with open_source(source) as reader:
-        data = b"".join(islice(reader.blocks(), MAX_ROW_BYTES // BLOCK_BYTES + 1))
+        data = b"".join(islice(reader.blocks(BLOCK_BYTES), MAX_ROW_BYTES // BLOCK_BYTES + 1))
     if len(data) > MAX_ROW_BYTES:
         raise LimitExceeded(f"the request is longer than {MAX_ROW_BYTES:,} bytes")
     return data
@@ -97,7 +98,7 @@ def _find_lines(source: Source, reader: Reader) -> Iterator[Part]:
 
 def _read_lines(source: Source, reader: Reader) -> Iterator[Part]:
     held = bytearray()
-    for block in reader.blocks():
+    for block in reader.blocks(BLOCK_BYTES):
         if end := block.rfind(b"\n") + 1:
             yield Lines(source, b"".join([held, memoryview(block)[:end]]), reader.advance())
             held = bytearray(block[end:])
