@@ -9,6 +9,7 @@ from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
 
+from zenbat_app import page
 from zenbat_app.http import models, operations
 from zenbat_app.http.config import ServerConfig
 from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error, echo
@@ -30,7 +31,7 @@ def create_app(config: ServerConfig) -> Front:
             preload.cancel()
 
     litestar = Litestar(
-        [*models.HANDLERS, *operations.HANDLERS, *(extension.route_handlers if extension else ())],
+        [*models.HANDLERS, *operations.HANDLERS, *page.HANDLERS, *(extension.route_handlers if extension else ())],
         state=State({"service": service}),
         lifespan=[lifespan],
         exception_handlers={Exception: _error_response},
