@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import entry_points
+from importlib.metadata import distributions
 from pathlib import Path
 from types import ModuleType
 
@@ -58,11 +58,7 @@ def built_in_models() -> list[Model]:
 
 
 def _candidates(settings: Settings) -> Iterator[tuple[Plugin, Callable[[], object]]]:
-    # Not pluggy's loader: there one broken pack ends the search, and two with one name displace each other.
-    for entry in sorted(entry_points(group=hookspecs.PROJECT), key=lambda entry: (entry.name, entry.value)):
-        metadata = entry.dist.metadata if entry.dist else None
-        name, version = (metadata["Name"], metadata["Version"]) if metadata else (entry.value, "")
-        yield Plugin(entry.name, f"{name} {version}", built_in=name == hookspecs.PROJECT, provider=name), entry.load
+    yield from sorted(_installed(), key=lambda found: (found[0].name, found[0].origin))
     try:
         paths = sorted(Path(settings.plugin_dir).iterdir()) if settings.plugin_dir else []
     except OSError as error:
@@ -72,9 +68,32 @@ def _candidates(settings: Settings) -> Iterator[tuple[Plugin, Callable[[], objec
             yield Plugin(path.stem, str(path), provider=path.name), partial(_import_file, path)
 
 
+def _installed() -> Iterator[tuple[Plugin, Callable[[], object]]]:
+    # Not pluggy's loader: there one broken pack ends the search, and two with one name displace each other.
+    # Nor `entry_points()`, which one malformed file, in any distribution, breaks.
+    seen = set()
+    for distribution in distributions():
+        if f"[{hookspecs.PROJECT}]" not in (distribution.read_text("entry_points.txt") or ""):
+            continue
+        name = distribution.name or "unnamed"
+        # As for imports, the first copy on the path hides the others.
+        if name.casefold() in seen:
+            continue
+        seen.add(name.casefold())
+        pack = Plugin(name, f"{name} {distribution.version}", built_in=name == hookspecs.PROJECT, provider=name)
+        try:
+            entries = distribution.entry_points.select(group=hookspecs.PROJECT)
+        except (TypeError, ValueError):
+            yield replace(pack, error="its entry_points.txt is malformed"), object
+        else:
+            yield from ((replace(pack, name=entry.name), entry.load) for entry in entries)
+
+
 def _load(plugin: Plugin, import_plugin: Callable[[], object], disabled: Iterable[str]) -> list[Plugin]:
     if any(map(plugin.is_called, disabled)):
-        return [replace(plugin, disabled=True)]
+        return [replace(plugin, disabled=True, error=None)]
+    if plugin.error:
+        return [plugin]
     try:
         # What a plugin prints must not end up in a command's result.
         with nullcontext() if plugin.built_in else redirect_stdout(sys.stderr):

@@ -171,6 +171,13 @@ def test_two_packs_with_one_entry_point_name_both_load(install, discover):
     assert ("A" in registry, "B" in registry) == (False, True)
 
 
+def test_malformed_entry_points_harm_only_their_pack(install, discover):
+    install("garbled", "nonsense", {})
+    registry = discover({})
+    assert registry.problems == ["plugin garbled (garbled 1.0) failed: its entry_points.txt is malformed"]
+    assert STARTER in registry
+
+
 def test_one_broken_module_leaves_the_rest_of_its_pack(install, discover):
     install("family", "family = family", {"family/__init__.py": "", "family/a.py": "1 / 0", "family/b.py": GOOD})
     registry = discover({})

@@ -100,7 +100,9 @@ class TokenizerFinder:
         # Where the class merely drops a step of a built-in model's file, the two models should not count differently.
         plain = TokenizerJson(self._checkpoint.pin(_JSON))
         twin = next((model for model in built_in_models() if model.tokenizer == plain), None)
-        if twin and set(changes) == {"pre_tokenizer"} and all(s in saved for s in steps(changes["pre_tokenizer"])):
+        drops = set(changes) == {"pre_tokenizer"} and all(step in saved for step in steps(changes["pre_tokenizer"]))
+        added = [TokenizerConfig(self._configs, each).changes(definition).get("added_tokens") for each in (name, None)]
+        if twin and drops and added[0] == added[1]:
             notes.append(f"{differ}; the plugin follows the file, as {twin.id} does")
             self._follows_built_in = True
         elif not self._certain:
