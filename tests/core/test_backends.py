@@ -45,6 +45,11 @@ def test_truncation_padding_and_start_tokens_in_the_file_never_touch_a_count():
     assert encoder.frame() == ([261], [])
 
 
+def test_a_huge_word_is_counted_and_the_engine_works_afterwards():
+    encoder = JsonEncoder(tokenizer_json([added("<s>")]))
+    assert encoder.count_each(["ab" * 300_000, "ab<s>"]) == [300_000, 2]
+
+
 def test_sentencepiece_agrees_with_transformers():
     answers = json.loads((Path(__file__).parents[1] / "data/transformers.json").read_text(encoding="utf-8"))
     encoder = counter_of(zenbat.Model("t5", zenbat.SentencePiece(SPIECE))).encoder

@@ -1,4 +1,6 @@
+import gc
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -132,6 +134,19 @@ def test_a_later_system_message_that_would_be_lost_moves_into_the_first(tmp_path
 def test_tools_that_a_format_has_no_place_for_are_reported(registry):
     count = registry.counter(ref.STARTER).count({"messages": [user("Hi"), calling("{}")], "tools": [tool()]})
     assert [line.partition(":")[0] for line in count.uncounted] == ["tools[0]", "messages[1].tool_calls"]
+
+
+def test_a_render_leaves_no_cycle_that_holds_the_request(tmp_path):
+    counter = jinja_counter(tmp_path, "{% macro m() %}{{ messages[0].content }}{% endmacro %}{{ m() }}!")
+    text = "".join(["a long ", "prompt"])
+    prompt(counter, [user("load")])
+    gc.disable()
+    try:
+        holders = sys.getrefcount(text)
+        assert prompt(counter, [user(text)]) == "a long prompt!"
+        assert sys.getrefcount(text) == holders
+    finally:
+        gc.enable()
 
 
 def test_a_template_saved_on_windows(tmp_path):

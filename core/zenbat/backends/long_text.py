@@ -7,7 +7,15 @@ from collections.abc import Iterable
 from zenbat.backends.spelling import any_of
 
 # `\s` is `str.isspace`.
-_RUN = re.compile(r"\s+|\S+")
+_RUN = re.compile(r"\s++|\S++")
+
+
+def may_hold_run(text: str, run: re.Pattern[str], length: int) -> bool:
+    """A run of over `length` would fill a window of half that. In ordinary text each look ends within a word."""
+    half = max(1, length // 2)
+    return len(text) > length and any(
+        run.fullmatch(text, start, start + half) for start in range(0, len(text) - half + 1, half)
+    )
 
 
 class LongTextCutter:
@@ -22,7 +30,7 @@ class LongTextCutter:
         self.never_cut = min(self._max_chars, self._max_run)
 
     def cut(self, text: str, special: bool) -> list[str]:
-        if len(text) <= self._max_chars and not self._may_hold_long_run(text):
+        if len(text) <= self._max_chars and not may_hold_run(text, _RUN, self._max_run):
             return [text]
         stretches = self._named.split(text) if special else [text]
         return [
@@ -35,18 +43,11 @@ class LongTextCutter:
     def last_break(self, text: str) -> int:
         # The text's last characters may be the start of a named token.
         settled = len(text) - self._longest_name
-        start = max((match.end() for match in self._named.finditer(text) if match.end() <= settled), default=0)
+        start = max((match.end() for match in self._named.finditer(text) if match.start() < settled), default=0)
         return start + max(0, settled - start) // self._max_chars * self._max_chars
 
-    def _may_hold_long_run(self, text: str) -> bool:
-        """A long run would fill one of the half-length windows. In ordinary text each look ends within a word."""
-        half = max(1, self._max_run // 2)
-        return len(text) > self._max_run and any(
-            _RUN.fullmatch(text, start, start + half) for start in range(0, len(text) - half + 1, half)
-        )
-
     def _cut_runs(self, text: str) -> list[str]:
-        if not self._may_hold_long_run(text):
+        if not may_hold_run(text, _RUN, self._max_run):
             return [text]
         cuts = [
             cut for run in _RUN.finditer(text) for cut in range(run.start() + self._max_run, run.end(), self._max_run)

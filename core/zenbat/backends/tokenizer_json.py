@@ -1,22 +1,29 @@
 """tokenizer.json, on the `tokenizers` library."""
 
+import pickle
 import re
+import threading
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import tokenizers
 
+from zenbat.backends.long_text import may_hold_run
 from zenbat.backends.spelling import from_byte_level, from_piece
 from zenbat.encoder import AddedToken, Encoder
 
 # 1.x has the compiled engine. 0.x, which transformers and LiteLLM require, gives the same counts more slowly.
 COMPILES = hasattr(tokenizers.Tokenizer, "compile")
 
-# A single space between two words, or the start of a line between two that are not blank there.
-_WORD_EDGE = re.compile(r"(?<=\w)(?= \w)|(?<=\S\n)(?=\w)|(?<=\S\r\n)(?=\w)|(?<=\w)(?=[,，。])")
+# The end of a word before a space or a stop, or the start of a line of text or JSON.
+_WORD_EDGE = re.compile(r'(?<=\w)(?= \w|[,，。])|(?:(?<=\S\n)|(?<=\S\r\n))(?=[\w{\["])')
 _WINDOW = 256
 _EDGES_TRIED = 16
+# What a byte-level tokenizer may take for one word.
+_WORD = re.compile(r"\s++|[^\s\d,.，。]++|[^\s\w]++|\d++")
+_HUGE_WORD = 500_000
 
 
 class JsonEncoder(Encoder):
@@ -30,6 +37,7 @@ class JsonEncoder(Encoder):
         if getattr(tokenizer.model, "dropout", None):
             tokenizer.model.dropout = None
         self._engine: Any = tokenizer.compile() if COMPILES else tokenizer
+        self._replacing = threading.Lock()
         self._byte_level = "ByteLevel" in f"{tokenizer.pre_tokenizer!r}{tokenizer.decoder!r}"
         added = self._engine.added_tokens if COMPILES else tokenizer.get_added_tokens_decoder()
         self._added_ids = frozenset(added)
@@ -46,11 +54,19 @@ class JsonEncoder(Encoder):
         return engine
 
     def _encode(self, text: str, special: bool) -> Any:
-        if special:
-            return self._engine.encode(text, add_special_tokens=False)
-        if COMPILES:
-            return self._engine.encode(text, add_special_tokens=False, encode_special_tokens=True)
-        return self._plain_engine.encode(text, add_special_tokens=False)
+        engine = self._engine
+        if not COMPILES:
+            return (engine if special else self._plain_engine).encode(text, add_special_tokens=False)
+        encoding = engine.encode(text, add_special_tokens=False, encode_special_tokens=not special)
+        if len(text) > _HUGE_WORD and may_hold_run(text, _WORD, _HUGE_WORD):
+            self._replace(engine)
+        return encoding
+
+    def _replace(self, engine: Any) -> None:
+        """An engine keeps working memory of 40 times its longest word for good. Unpickling compiles a new one."""
+        with self._replacing:
+            if self._engine is engine:
+                self._engine = pickle.loads(pickle.dumps(engine))
 
     def encode(self, text: str, special: bool = True) -> list[int]:
         ids: list[int] = self._encode(text, special).ids
@@ -90,7 +106,7 @@ class JsonEncoder(Encoder):
         if not self._byte_level:
             return 0
         edges = _WORD_EDGE.finditer(text, max(_WINDOW, len(text) - 64 * _WINDOW), len(text) - _WINDOW)
-        for edge in [match.start() for match in edges][: -_EDGES_TRIED - 1 : -1]:
+        for edge in (match.start() for match in islice(edges, _EDGES_TRIED)):
             left, right = text[edge - _WINDOW : edge], text[edge : edge + _WINDOW]
             if self.encode(left) + self.encode(right) == self.encode(left + right):
                 return edge

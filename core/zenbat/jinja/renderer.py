@@ -63,8 +63,9 @@ class JinjaRenderer:
         template = self._with_tools if conversation.tools else self._plain
         budget = PromptBudget(conversation)
         fragments, size, limit = [], 0, budget.limit
+        context = template.new_context(variables)
         try:
-            for fragment in template.root_render_func(template.new_context(variables)):
+            for fragment in template.root_render_func(context):
                 fragments.append(fragment)
                 size += len(fragment)
                 if size > limit:
@@ -72,6 +73,9 @@ class JinjaRenderer:
                     limit = budget.limit
         except (TemplateError, TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
             raise FormatRefused(f"the model's template fails on this conversation: {str(error)[:500]}") from error
+        finally:
+            # Macros make the context a cycle, which would hold the request's text until the next collection.
+            context.vars.clear()
         return "".join(fragments)
 
     def _render_open_ended(self, conversation: Conversation) -> str:
