@@ -67,7 +67,8 @@ class Load:
 
     def memory_mb(self, field="VmRSS"):
         """Of all the server's processes. VmHWM is the peak."""
-        lines = [line for pid in servers._family(self.server.pid) for line in Path(f"/proc/{pid}/status").open()]
+        files = [Path(f"/proc/{pid}/status") for pid in servers._family(self.server.pid)]
+        lines = [line for file in files for line in file.read_text().splitlines()]
         return sum(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / MB
 
 
@@ -80,7 +81,8 @@ def unseen_texts(size):
 
 
 async def stall(load):
-    bodies = [load.text(workloads.text(seed, 3_900_000)) for seed in range(3)] + [load.text("a" * 4 * MB)]
+    texts = [*(workloads.text(seed, 4 * MB) for seed in range(3)), "a" * 4 * MB]
+    bodies = [load.text(text.encode()[: 4 * MB].decode(errors="ignore")) for text in texts]
     end = time.monotonic() + 8
 
     async def repeat(body):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -95,3 +96,16 @@ def serve(*arguments, key=KEY, env=None, model_dir=MODEL_DIR, ready=True, **pope
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+@contextmanager
+def serve_odd_models(*arguments, env=None, **options):
+    """With the models of `http_models` too, and no hub."""
+    with tempfile.TemporaryDirectory() as plugins:
+        shutil.copy(Path(__file__).with_name("http_models.py"), plugins)
+        with serve("--plugin-dir", plugins, *arguments, env={"HF_HUB_OFFLINE": "1"} | (env or {}), **options) as server:
+            yield server
+
+
+def chat(model, text):
+    return {"model": model, "messages": [{"role": "user", "content": text}]}

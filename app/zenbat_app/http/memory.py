@@ -1,6 +1,7 @@
-"""Tells glibc's allocator what to keep. With another C library these do nothing."""
+"""Decides what freed memory a worker keeps. The allocator's settings apply to glibc only."""
 
 import ctypes
+import gc
 import platform
 
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -20,5 +21,7 @@ def keep_buffers() -> None:
 
 def trim() -> None:
     """Gives freed memory back to the system. Parsing a vocabulary or a large body leaves much of it behind."""
+    # The collector counts objects, not bytes, so a cycle around one huge text would wait long for it.
+    gc.collect()
     if _libc:
         _libc.malloc_trim(0)

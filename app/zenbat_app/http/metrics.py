@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -15,6 +15,7 @@ class Metrics:
     """With several workers, PROMETHEUS_MULTIPROC_DIR names `shared_dir` and the values live in files there."""
 
     def __init__(self, shared_dir: Path | None) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = own = CollectorRegistry()
         self._requests = Counter("zenbat_requests", "Requests answered.", ["route", "model", "status"], registry=own)
         self._bytes = Counter("zenbat_request_bytes", "Bytes of request bodies.", ["route", "model"], registry=own)

@@ -1,5 +1,6 @@
 """Runs the workers under Granian."""
 
+import gc
 import os
 import signal
 import socket
@@ -15,8 +16,8 @@ from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any
 
-from granian import Granian
 from granian.constants import Interfaces
+from granian.server.mp import MPServer
 
 from zenbat import InvalidSettings
 from zenbat_app.http.config import ServerConfig
@@ -25,6 +26,15 @@ from zenbat_app.http.logs import log_config
 # How long requests in flight may take after SIGTERM.
 GRACE_SECONDS = 60
 BACKLOG = 4096
+
+
+class _Supervisor(MPServer):
+    def _respawn_workers(self, workers: list[int], *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        """Granian exits if a new worker soon dies. That suits one that cannot start, not one that is killed."""
+        killed = [index for index in workers if (self.wrks[index].inner.exitcode or 0) < 0]
+        super()._respawn_workers(workers, *arguments, **options)  # type: ignore[no-untyped-call]
+        for index in killed:
+            del self.respawned_wrks[index]
 
 
 def free_address(host: str, port: int) -> tuple[str, int]:
@@ -39,7 +49,7 @@ def free_address(host: str, port: int) -> tuple[str, int]:
 
 
 def run(config: ServerConfig, address: str, port: int, on_listening: Callable[[], None]) -> None:
-    server = Granian(
+    server = _Supervisor(
         "zenbat",
         address,
         port,
@@ -107,7 +117,10 @@ def _start_worker(config: ServerConfig) -> Any:
     # Requests run side by side, so splitting one over the library's own pool only adds CPU time.
     if hasattr(tokenizers, "set_max_threads"):
         tokenizers.set_max_threads(1)
-    return Bridge(create_app(config))
+    app = Bridge(create_app(config))
+    # What has been imported stays for good, and would make every full collection a pause.
+    gc.freeze()
+    return app
 
 
 def _stop_with_parent() -> None:

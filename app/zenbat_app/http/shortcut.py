@@ -50,6 +50,7 @@ class _Dispatcher(impl.AsyncIORSGIApp):
             if (
                 length.isdigit()
                 and int(length) <= LARGEST_BODY
+                and header("transfer-encoding") is None
                 and is_json(header("content-type", "").encode())
                 and self._service.keys.has_operators(
                     header("authorization", "").encode(), header("x-api-key", "").encode()

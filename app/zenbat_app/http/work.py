@@ -22,8 +22,8 @@ INLINE_MESSAGES = 200
 # A model's first answers are timed on a thread, and one slow answer sends it back there.
 QUICK_SECONDS, QUICK_STREAK = 0.02, 8
 SESSION_BYTES = 16 * KIB
-WATCHED_BYTES = MIB
-TRIMMED_BYTES = 5 * MIB
+LARGE_BYTES = MIB
+COLLECT_BYTES = 16 * MIB
 
 # Only a hint, which spares a text the search for a history.
 _STARTS_AS_TEXT = re.compile(rb'[^\[]{0,200}?"text"').match
@@ -38,6 +38,7 @@ class Work:
     def __init__(self, loads: Loads) -> None:
         self._loads = loads
         self._sessions = Sessions()
+        self._uncollected = 0
         self._streaks: dict[tuple[JsonRoute, Counter | None], int] = {}
 
     async def answer(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> bytes | ApiError:
@@ -60,7 +61,7 @@ class Work:
     async def _on_thread(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> Outcome:
         job = lane.threads.submit(self.attempt, call, raw)
         done = asyncio.wrap_future(job)
-        if len(raw) > WATCHED_BYTES:
+        if len(raw) > LARGE_BYTES:
             gone = asyncio.ensure_future(receive())
             await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
             gone.cancel()
@@ -98,6 +99,9 @@ class Work:
                 self._streaks[key] = 0
             elif not call.is_quick and isinstance(outcome, bytes):
                 self._streaks[key] = self._streaks.get(key, 0) + 1
-        elif len(raw) > TRIMMED_BYTES:
-            memory.trim()
+        elif len(raw) > LARGE_BYTES:
+            self._uncollected += len(raw)
+            if self._uncollected > COLLECT_BYTES:
+                self._uncollected = 0
+                memory.trim()
         return outcome
