@@ -1,0 +1,1 @@
+"""What callers and operators can read and change over HTTP."""

@@ -1,0 +1,39 @@
+"""Tells which account a key belongs to, from memory wherever it can."""
+
+import asyncio
+
+from zenbat_app.http.keys import Headers, invalid_key, presented_keys
+from zenbat_meter.ledger.books import Caller, Ledger
+from zenbat_meter.ledger.keys import KEY_FORM, count_revoked, digest, find_caller
+
+# Keys that were looked up in vain are remembered too, and anyone can make those up.
+MOST_REMEMBERED = 100_000
+
+
+class Callers:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._known: dict[str, Caller | None] = {}
+        self._revoked = 0
+
+    async def find(self, key: str, *, fresh: bool = False) -> Caller | None:
+        if not KEY_FORM.fullmatch(key):
+            return None
+        # Taken before the look-up: an answer from before a revocation then lands in the table that was dropped.
+        known, hashed = self._known, digest(key)
+        if hashed not in known or (fresh and known[hashed]):
+            known[hashed] = await asyncio.to_thread(find_caller, self._ledger, key)
+            if len(known) > MOST_REMEMBERED:
+                self._known = {}
+        return known[hashed]
+
+    async def identify(self, headers: Headers, *, fresh: bool = False) -> Caller:
+        for key in presented_keys(headers):
+            if caller := await self.find(key.decode("latin-1"), fresh=fresh):
+                return caller
+        raise invalid_key()
+
+    async def notice_revocations(self) -> None:
+        revoked = await asyncio.to_thread(count_revoked, self._ledger)
+        if revoked != self._revoked:
+            self._revoked, self._known = revoked, {}

@@ -1,0 +1,1 @@
+"""Forwards requests to the model servers, and charges for them."""

@@ -1,0 +1,1 @@
+"""Accounts, keys and balances, in SQLite or PostgreSQL."""

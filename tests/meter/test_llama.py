@@ -1,0 +1,79 @@
+"""The meter in front of a real llama-server."""
+
+import pytest
+
+from support.llama import llama_server, needs_llama
+from support.meter import PROMPT, UPSTREAM_KEY, free_port, metered, write_settings
+from support.reference import STARTER
+from support.upstream import CHAT, ENDPOINTS, MESSAGES, RESPONSES
+
+pytestmark = needs_llama
+
+SYSTEM = "Answer in Basque."
+TURNS = [
+    {"role": "user", "content": "How many zebras are there in 東京? 🦓"},
+    {"role": "assistant", "content": "Hamabi."},
+    {"role": "user", "content": "def count(n):\n    return n + 12345"},
+]
+CONVERSATIONS = {
+    CHAT: {"messages": [{"role": "system", "content": SYSTEM}, *TURNS]},
+    MESSAGES: {"system": SYSTEM, "messages": TURNS},
+    RESPONSES: {"instructions": SYSTEM, "input": [turn | {"type": "message"} for turn in TURNS]},
+}
+
+
+@pytest.fixture(scope="module")
+def meter(tmp_path_factory, registry):
+    folder = tmp_path_factory.mktemp("llama")
+    with (
+        llama_server(folder, registry, free_port(), UPSTREAM_KEY) as url,
+        metered(write_settings(folder, url)) as meter,
+    ):
+        yield meter
+
+
+def reported_input(endpoint, reply, stream):
+    if stream:
+        events = list(reply)
+        reply = {CHAT: lambda: events[-1], MESSAGES: lambda: events[-2], RESPONSES: lambda: events[-1].response}[
+            endpoint
+        ]()
+    if endpoint == MESSAGES:
+        assert reply.usage.cache_creation_input_tokens == 0
+        return reply.usage.input_tokens + reply.usage.cache_read_input_tokens
+    return reply.usage.prompt_tokens if endpoint == CHAT else reply.usage.input_tokens
+
+
+@pytest.mark.parametrize("endpoint", ENDPOINTS)
+@pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
+def test_our_count_equals_the_reported_input(account, endpoint, stream):
+    conversation = CONVERSATIONS[endpoint]
+    counting = {CHAT: "/v1/tokenize", MESSAGES: "/v1/messages/count_tokens", RESPONSES: "/v1/responses/input_tokens"}
+    count = account.post(counting[endpoint], **{"messages": None, **conversation}).raise_for_status().json()
+    reply = account.call(endpoint, budget=7, stream=stream, extra=conversation)
+    ours = count["tokens" if endpoint == CHAT else "input_tokens"]
+    assert reported_input(endpoint, reply, stream) == ours
+    [request] = account.requests()
+    assert (request["basis"], request["input_tokens"], request["output_tokens"]) == ("upstream", ours, 7)
+    assert account.balance()["spendable"] == 100_000 - request["billed_tokens"] < 100_000
+
+
+@pytest.mark.parametrize("endpoint", ENDPOINTS)
+def test_the_engines_own_fields_do_not_raise_the_budget(account, endpoint):
+    more = {"n_predict": 50, "n_cmpl": 2} | ({} if endpoint == CHAT else {"max_completion_tokens": 50, "n": 2})
+    account.call(endpoint, budget=3, extra=more)
+    assert account.settled()["output_tokens"] == 3
+
+
+def test_both_of_two_choices_are_charged(account):
+    reply = account.openai.chat.completions.create(model=STARTER, messages=PROMPT, max_tokens=5, n=2)
+    assert (len(reply.choices), account.settled()["output_tokens"]) == (2, 10)
+
+
+def test_a_hang_up_is_charged(account, prompt_tokens):
+    with account.call(CHAT, budget=8000, stream=True) as chunks:
+        for _ in range(10):
+            next(chunks)
+    request = account.settled()
+    assert (request["status"], request["input_tokens"]) == ("hung_up", prompt_tokens)
+    assert 9 <= request["output_tokens"] < 8000
