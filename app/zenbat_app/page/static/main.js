@@ -3,7 +3,8 @@
 import { call, currentKey, pause, setKey, takeKeyFromLink } from "./api.js";
 import { compare, expireComparison, toggleComparison } from "./comparison.js";
 import { showCurl } from "./curl.js";
-import { byId, element, number } from "./dom.js";
+import { byId, element, number, plural } from "./dom.js";
+import { isFolded, readText, writeText } from "./editor.js";
 import { EXAMPLES } from "./examples.js";
 import { showExplanation } from "./explanation.js";
 import { recall, remember } from "./storage.js";
@@ -15,7 +16,6 @@ const STARTER = "SmolLM2-135M-Instruct";
 const COUNTING_ROUTES = ["/v1/explain", "/v1/tokenize"];
 
 const app = byId("app");
-const input = byId("input");
 let models = [];
 let latest = new AbortController();
 let pieceStep = 0;
@@ -38,20 +38,24 @@ function fail(error) {
 async function refresh(step = 0) {
   latest.abort();
   const { signal } = (latest = new AbortController());
-  const source = input.value;
+  const source = readText();
   pieceStep = step;
   expireComparison();
   byId("clear").hidden = !source;
-  if (!source) byId("size").textContent = "";
-  if (!source) byId("compare-card").hidden = true;
+  byId("unfold").hidden = !isFolded();
   setState(source ? "counting" : "empty");
-  if (!source) return;
+  if (!source) {
+    byId("size").textContent = "";
+    byId("compare-card").hidden = true;
+    return;
+  }
   let subject;
   const model = models[byId("model").selectedIndex];
   try {
     // A long input waits for a break in the typing.
-    await pause(Math.min(source.length / 2000, 250), signal);
-    byId("size").textContent = `${number(new Blob([source]).size)} bytes`;
+    await pause(Math.min(source.length / 4000, 200), signal);
+    const { length } = new TextEncoder().encode(source);
+    byId("size").textContent = `${number(length)} ${plural(length, "byte")}`;
     subject = readSubject(source, document.querySelector("[name=mode]:checked").value);
     await count(model, subject, signal);
   } catch (error) {
@@ -104,9 +108,7 @@ function askForKey() {
 }
 
 function fill(text) {
-  input.value = text;
-  input.setSelectionRange(0, 0);
-  input.focus();
+  writeText(text);
   refresh();
 }
 
@@ -125,6 +127,7 @@ for (const { title, hint, text } of EXAMPLES) {
 
 byId("editor").addEventListener("input", () => refresh());
 byId("model").addEventListener("input", (event) => remember("model", event.target.value));
+onClick("unfold", () => fill(readText()));
 onClick("clear", () => fill(""));
 onClick("retry", () => (models.length ? refresh() : connect()));
 onClick("more-tokens", () => {
