@@ -151,7 +151,58 @@ async def all_models(load):
     yield "peak while they loaded, MB", load.memory_mb("VmHWM"), None
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (stall, parallel, huge, slow_clients, memory, all_models)}
+def shapes(size, salt):
+    """Requests that grow in one way each. The salt keeps the caches out of it."""
+    words = [f"word {salt} {index}" for index in range(size)]
+    user = [{"role": "user", "content": words[0]}]
+    calls = [{"id": word, "type": "function", "function": {"name": "f", "arguments": "{}"}} for word in words]
+    results = [{"role": "tool", "tool_call_id": word, "content": word} for word in words]
+    pairs = [turn for call, result in zip(calls, results, strict=True) for turn in (calling([call]), result)]
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}}
+    # Each definition refers to the next one twice, and the last to the first.
+    links = [{"$ref": f"#/$defs/d{(index + 1) % size}"} for index in range(size)]
+    ring = {f"d{i}": {"type": "object", "properties": {"a": link, "b": link}} for i, link in enumerate(links)}
+    return {
+        "messages": {"messages": [{"role": ("user", "assistant")[i % 2], "content": w} for i, w in enumerate(words)]},
+        "tool loops": {"messages": user + pairs},
+        "parallel calls": {"messages": [*user, calling(calls), *reversed(results)]},
+        "tools": {"messages": user, "tools": [tool(word, schema) for word in words]},
+        "$refs": {"messages": user, "tools": [tool(words[0], schema | {"properties": {"a": links[0]}, "$defs": ring})]},
+        "parts": {"messages": [{"role": "user", "content": [{"type": "text", "text": word} for word in words]}]},
+        "bytes": {"messages": [{"role": "user", "content": workloads.text(salt, size * 500)}]},
+    }
+
+
+def calling(calls):
+    return {"role": "assistant", "tool_calls": calls}
+
+
+def tool(name, parameters):
+    return {"type": "function", "function": {"name": name.replace(" ", "_"), "parameters": parameters}}
+
+
+async def linear(load):
+    """The least of three runs, in the server's CPU time. A quadratic cost would show as a hundred."""
+    runs = {size: [shapes(size, size + run) for run in range(3)] for size in (400, 4000)}
+
+    async def cost(model, size, shape):
+        costs = []
+        for run in runs[size]:
+            body, before = workloads.encode({"model": model, **run[shape]}), load.server.cpu_seconds()
+            status, reply = await load.send(body)
+            costs.append(load.server.cpu_seconds() - before)
+            assert status in (200, 400), reply
+        return min(costs)
+
+    for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
+        model = entry["id"]
+        if (await load.send(workloads.encode({"model": model, **runs[400][0]["parts"]})))[0] == 200:
+            ratios = {shape: await cost(model, 4000, shape) / await cost(model, 400, shape) for shape in runs[400][0]}
+            worst = max(ratios, key=ratios.get)
+            yield f"cost of ten times the {worst}, {model[:24]}", ratios[worst], 15
+
+
+SCENARIOS = {run.__name__: run for run in (stall, parallel, huge, slow_clients, memory, all_models, linear)}
 
 
 async def run(scenario, load):

@@ -151,6 +151,7 @@ def test_refused_unavailable_and_crashed(server, post, path):
         ({"authorization": f"Bearer {KEY}x"}, "Invalid API key"),
         ({"x-api-key": KEY[:-1]}, "Invalid API key"),
         ({"x-api-key": b"\xff\xfe"}, "Invalid API key"),
+        ({"authorization": "Bearer “key”".encode()}, "Invalid API key"),
     ],
 )
 def test_bad_keys(server, method, path, headers, message):

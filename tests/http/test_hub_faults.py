@@ -1,12 +1,15 @@
 """A model whose files cannot be had is a 503 that heals by itself."""
 
+import errno
 import os
 import resource
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
+from support import http_models
 from support.hub_faults import FILE, MODEL, PLUGIN, faulty_hub
 from support.server import serve, wait_for
 
@@ -16,6 +19,7 @@ UNLIMITED = resource.RLIM_INFINITY
 @contextmanager
 def served(folder, fault, *arguments):
     (folder / "plugins").mkdir()
+    shutil.copy(http_models.__file__, folder / "plugins")
     (folder / "plugins" / "on_the_hub.py").write_text(PLUGIN)
     with faulty_hub(fault) as hub:
         env = {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": str(folder / "cache"), "HF_HUB_OFFLINE": "0"}
@@ -41,12 +45,12 @@ def test_a_fault_is_a_503_that_heals(tmp_path, fault):
             resource.prlimit(server.worker_pids[0], resource.RLIMIT_FSIZE, (len(FILE) // 2, UNLIMITED))
         assert [count(server).status_code for _ in range(20)] == [503] * 20
         assert hub.requests < 20
-        assert server.get("/health").status_code == 200
+        assert server.post("/v1/tokenize", {"model": "Org/Bytes", "text": "abc"}).json()["tokens"] == 3
         assert '"message": "model unavailable"' in server.log and MODEL in server.log
         assert cached(tmp_path) == []
 
         if fault == "full disk":
-            wait_for(lambda: os.strerror(27) in server.log or count(server) is None)
+            wait_for(lambda: count(server).status_code == 503 and os.strerror(errno.EFBIG) in server.log)
             resource.prlimit(server.worker_pids[0], resource.RLIMIT_FSIZE, (UNLIMITED, UNLIMITED))
         hub.mend()
         assert wait_for(lambda: count(server).json().get("tokens")) == 3

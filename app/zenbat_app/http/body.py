@@ -14,7 +14,7 @@ Receive = Callable[[], Awaitable[Any]]
 IDLE_SECONDS = 60
 # The holder of a lane's turn keeps it while it sends this much in each period.
 TURN_SECONDS, TURN_BYTES = 0.5, MIB
-DRAIN_SECONDS, DRAIN_BYTES = 5, 8 * MAX_BODY_BYTES
+DRAIN_IDLE_SECONDS, DRAIN_BYTES = 1, 8 * MAX_BODY_BYTES
 
 
 def is_json(content_type: bytes) -> bool:
@@ -124,6 +124,7 @@ async def drain(receive: Receive, headers: Headers) -> None:
         return
     size = 0
     with suppress(TimeoutError):
-        async with asyncio.timeout(DRAIN_SECONDS):
+        async with asyncio.timeout(IDLE_SECONDS), asyncio.timeout(DRAIN_IDLE_SECONDS) as idle:
             while size < DRAIN_BYTES and (message := await receive()).get("more_body"):
                 size += len(message["body"])
+                idle.reschedule(asyncio.get_running_loop().time() + DRAIN_IDLE_SECONDS)

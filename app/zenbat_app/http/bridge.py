@@ -41,6 +41,11 @@ class Bridge:
 
 
 def _asgi_scope(scope: Scope) -> dict[str, Any]:
+    headers = [(name.encode(), value.encode()) for name, value in scope.headers.items()]
+    # Granian leaves out a value that is not ASCII. A key pasted with a curly quote is a wrong key, not a missing one.
+    for name in ("authorization", "x-api-key"):
+        if name in scope.headers and scope.headers.get(name) is None:
+            headers.append((name.encode(), b"Bearer \xff"))
     return {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.3"},
@@ -51,7 +56,7 @@ def _asgi_scope(scope: Scope) -> dict[str, Any]:
         "raw_path": None,
         "root_path": "",
         "query_string": scope.query_string.encode(),
-        "headers": [(name.encode(), value.encode()) for name, value in scope.headers.items()],
+        "headers": headers,
         "server": _address(scope.server),
         "client": _address(scope.client),
     }

@@ -59,7 +59,7 @@ class ClientGone(ApiError):
     """Nobody will read the reply. The status, as in nginx, is for the metrics."""
 
     def __init__(self) -> None:
-        super().__init__(499, "the client closed the connection")
+        super().__init__(499, "the request was cut short")
 
 
 def echo(text: str) -> str:

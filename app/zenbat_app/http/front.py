@@ -52,7 +52,7 @@ class Front:
             status = reply.status
             reply_headers += [(name.encode(), value.encode()) for name, value in reply.headers.items()]
             reply = encode_json(reply.body)
-        service.record(route.path, call.counter.model.id if call.counter else "", status, size, started)
+        service.record(route.path, call.model_id, status, size, started)
         await send({"type": "http.response.start", "status": status, "headers": reply_headers})
         await send({"type": "http.response.body", "body": reply})
 

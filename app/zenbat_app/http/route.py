@@ -67,6 +67,11 @@ class Call:
         # Set while the answer runs on the event loop.
         self.is_quick: Callable[[Call], bool] | None = None
 
+    @property
+    def model_id(self) -> str:
+        """For metrics and logs: a registered id, never the caller's own words."""
+        return self.counter.model.id if self.counter else ""
+
     def find(self, model_id: str | None = None) -> Counter:
         """The counter of `model_id`, by default the body's `model`, if it declares this route. It loads nothing."""
         if model_id is None and type(model_id := self.body.get("model")) is not str:

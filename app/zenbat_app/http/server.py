@@ -29,10 +29,10 @@ BACKLOG = 4096
 
 
 class _Supervisor(MPServer):
-    def _respawn_workers(self, workers: list[int], *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+    def _respawn_workers(self, workers: list[int], *arguments: Any, **options: Any) -> None:
         """Granian exits if a new worker soon dies. That suits one that cannot start, not one that is killed."""
         killed = [index for index in workers if (self.wrks[index].inner.exitcode or 0) < 0]
-        super()._respawn_workers(workers, *arguments, **options)  # type: ignore[no-untyped-call]
+        super()._respawn_workers(workers, *arguments, **options)
         for index in killed:
             del self.respawned_wrks[index]
 

@@ -10,14 +10,14 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from granian.rsgi import RSGIProtocolClosed, Scope, impl
+from granian.rsgi import Headers, RSGIProtocolClosed, Scope, impl
 from granian.rsgi._impl._asyncio import AsyncIORSGIHTTPProtocol
 
 from zenbat_app.http.body import IDLE_SECONDS, is_json, too_slow
 from zenbat_app.http.bridge import Bridge
 from zenbat_app.http.errors import ApiError, ClientGone
 from zenbat_app.http.lanes import MIB
-from zenbat_app.http.route import Call, JsonRoute
+from zenbat_app.http.route import Call
 from zenbat_app.http.work import Outcome, encode_json
 
 # These bodies are read whole, outside the lanes' budgets, so their size and number have limits of their own.
@@ -31,65 +31,70 @@ def install() -> None:
     impl.AsyncIORSGIApp = _Dispatcher  # type: ignore[misc]
 
 
+class _Request:
+    __slots__ = ("call", "proto", "raw", "scope", "started", "stop_reading")
+
+    def __init__(self, proto: Any, scope: Scope, call: Call) -> None:
+        self.proto = proto
+        self.scope = scope
+        self.call = call
+        self.started = perf_counter()
+        self.raw = b""
+        self.stop_reading: Callable[[], None] | None = None
+
+
 class _Dispatcher(impl.AsyncIORSGIApp):
     def __init__(self, app: Any, loop: asyncio.AbstractEventLoop, *more: Any) -> None:
         super().__init__(app, loop, *more)  # type: ignore[no-untyped-call]
-        bridge: Bridge = app.__self__
-        self._bridge, self._service = bridge, bridge.front.service
-        self._routes = {path: route for path, route in bridge.front.routes.items() if route.quick}
-        # Each open request's start. Whoever takes a request out of `_reading` answers it.
-        self._open: dict[Any, float] = {}
-        self._reading: dict[Any, JsonRoute] = {}
+        self._bridge: Bridge = app.__self__
+        self._service = self._bridge.front.service
+        self._routes = {path: route for path, route in self._bridge.front.routes.items() if route.quick}
+        self._open: set[Any] = set()
+        # Several threads may end a read. The one that takes the request out of here answers it.
+        self._reading: dict[Any, _Request] = {}
         loop.call_soon(self._end_stalled)
 
     def on_request(self, proto: Any, scope: Scope) -> None:
         route = self._routes.get(scope.path)
-        if route and scope.method == "POST" and len(self._open) < MOST_AT_ONCE:
-            header = scope.headers.get
-            length = header("content-length", "")
-            if (
-                length.isdigit()
-                and int(length) <= LARGEST_BODY
-                and header("transfer-encoding") is None
-                and is_json(header("content-type", "").encode())
-                and self._service.keys.has_operators(
-                    header("authorization", "").encode(), header("x-api-key", "").encode()
-                )
-            ):
-                self._open[proto] = perf_counter()
-                call = Call(route, self._service.registry)
-                self._reading[proto] = route
-                proto.read(partial(self._on_body, proto, scope, call), partial(self._give_up, proto, ClientGone))
-                return
-        super().on_request(proto, scope)
+        if route and scope.method == "POST" and len(self._open) < MOST_AT_ONCE and self._is_usual(scope.headers):
+            self._open.add(proto)
+            request = self._reading[proto] = _Request(proto, scope, Call(route, self._service.registry))
+            request.stop_reading = proto.read(partial(self._on_body, proto), partial(self._give_up, proto, ClientGone))
+        else:
+            super().on_request(proto, scope)
 
-    def _on_body(self, proto: Any, scope: Scope, call: Call, raw: bytes) -> None:
-        if not self._reading.pop(proto, None):
+    def _is_usual(self, headers: Headers) -> bool:
+        get = headers.get
+        length = get("content-length", "")
+        return (
+            length.isdigit()
+            and int(length) <= LARGEST_BODY
+            and get("transfer-encoding") is None
+            and is_json(get("content-type", "").encode())
+            and self._service.keys.has_operators(get("authorization", "").encode(), get("x-api-key", "").encode())
+        )
+
+    def _on_body(self, proto: Any, raw: bytes) -> None:
+        if request := self._reading.pop(proto, None):
+            request.raw = raw
+            if outcome := self._service.work.attempt_here(request.call, raw, alone=len(self._open) == 1):
+                self._finish(request, outcome)
+            else:
+                self._service.lanes.for_size(len(raw)).threads.submit(self._on_thread, request)
+
+    def _on_thread(self, request: _Request) -> None:
+        self._finish(request, self._service.work.attempt(request.call, request.raw))
+
+    def _finish(self, request: _Request, outcome: Outcome) -> None:
+        proto = request.proto
+        self._open.remove(proto)
+        if not isinstance(outcome, bytes | ApiError):
+            ordinary_way = partial(self._go_ordinary_way, request.raw)
+            self._loop.call_soon_threadsafe(self._create_task, ordinary_way, proto, request.scope)
             return
-        if outcome := self._service.work.attempt_here(call, raw, alone=len(self._open) == 1):
-            self._finish(proto, scope, call, raw, outcome)
-        else:
-            self._service.lanes.for_size(len(raw)).threads.submit(self._on_thread, proto, scope, call, raw)
-
-    def _on_thread(self, proto: Any, scope: Scope, call: Call, raw: bytes) -> None:
-        self._finish(proto, scope, call, raw, self._service.work.attempt(call, raw))
-
-    def _finish(self, proto: Any, scope: Scope, call: Call, raw: bytes, outcome: Outcome) -> None:
-        if isinstance(outcome, bytes | ApiError):
-            self._reply(proto, call.route, call.counter.model.id if call.counter else "", len(raw), outcome)
-        else:
-            del self._open[proto]
-            self._loop.call_soon_threadsafe(self._create_task, partial(self._go_ordinary_way, raw), proto, scope)
-
-    async def _go_ordinary_way(self, raw: bytes, proto: Any, scope: Scope) -> None:
-        try:
-            await self._bridge.__rsgi__(scope, AsyncIORSGIHTTPProtocol(proto), raw)
-        finally:
-            proto.close()
-
-    def _reply(self, proto: Any, route: JsonRoute, model: str, size: int, outcome: bytes | ApiError) -> None:
         status, body = (200, outcome) if isinstance(outcome, bytes) else (outcome.status, encode_json(outcome.body))
-        self._service.record(route.path, model, status, size, self._open.pop(proto))
+        call = request.call
+        self._service.record(call.route.path, call.model_id, status, len(request.raw), request.started)
         try:
             proto.write_bytes(status, _HEADERS, body)
         except RSGIProtocolClosed:
@@ -97,12 +102,20 @@ class _Dispatcher(impl.AsyncIORSGIApp):
         finally:
             proto.close()
 
+    async def _go_ordinary_way(self, raw: bytes, proto: Any, scope: Scope) -> None:
+        try:
+            await self._bridge.__rsgi__(scope, AsyncIORSGIHTTPProtocol(proto), raw)
+        finally:
+            proto.close()
+
     def _give_up(self, proto: Any, error: Callable[[], ApiError]) -> None:
-        if route := self._reading.pop(proto, None):
-            self._reply(proto, route, "", 0, error())
+        if request := self._reading.pop(proto, None):
+            if request.stop_reading:
+                request.stop_reading()
+            self._finish(request, error())
 
     def _end_stalled(self) -> None:
-        for proto, started in self._open.copy().items():
-            if perf_counter() - started > IDLE_SECONDS:
-                self._give_up(proto, too_slow)
         self._loop.call_later(IDLE_SECONDS / 10, self._end_stalled)
+        for proto, request in self._reading.copy().items():
+            if perf_counter() - request.started > IDLE_SECONDS:
+                self._give_up(proto, too_slow)
