@@ -30,6 +30,8 @@ function setState(state, message = "") {
 }
 
 function fail(error) {
+  // Sending the same input again helps only if the input was not at fault.
+  byId("retry").hidden = !(error.status === 0 || error.status === 408 || error.status >= 429);
   if (error.status === 401) askForKey();
   else setState("failed", error.message);
 }
