@@ -35,9 +35,7 @@ def meter(tmp_path_factory, registry):
 def reported_input(endpoint, reply, stream):
     if stream:
         events = list(reply)
-        reply = {CHAT: lambda: events[-1], MESSAGES: lambda: events[-2], RESPONSES: lambda: events[-1].response}[
-            endpoint
-        ]()
+        reply = events[-1].response if endpoint == RESPONSES else events[-2 if endpoint == MESSAGES else -1]
     if endpoint == MESSAGES:
         assert reply.usage.cache_creation_input_tokens == 0
         return reply.usage.input_tokens + reply.usage.cache_read_input_tokens

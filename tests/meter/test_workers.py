@@ -1,6 +1,7 @@
 """Two worker processes on one ledger, in SQLite and in PostgreSQL."""
 
 import asyncio
+import json
 import os
 import signal
 from collections import Counter
@@ -132,6 +133,23 @@ def test_after_a_crash_nothing_stays_reserved(tmp_path, new_database, upstream, 
         assert Counter(request["status"] for request in account.requests()) == {"lost": 8, "completed": 1}
         account.call(CHAT, "narrow")
         assert_adds_up(meter)
+
+
+def test_a_server_that_is_told_to_stop_settles_first(tmp_path, upstream):
+    config = write_settings(tmp_path, upstream.url)
+    with metered(config) as meter:
+        account = meter.account()
+        events = account.call(CHAT, stream=True, hold=f"{account.name} streams", after=1)
+        with account.open(CHAT, mock={"hold": account.name}):
+            wait_for(lambda: upstream.holding(account.name))
+        meter.server.process.terminate()
+        wait_for(lambda: "Stopping worker" in meter.server.log or "Shutting down" in meter.server.log)
+        upstream.release(f"{account.name} streams")
+        assert list(events)[-1].usage.prompt_tokens == 1000
+        upstream.release(account.name)
+        assert meter.server.process.wait(30) == 0
+    shown = json.loads(zenbat("account", "requests", account.name, "--json", "--config", config).stdout)
+    assert [request["billed_tokens"] for request in shown] == [CHARGE, CHARGE]
 
 
 @needs_postgres

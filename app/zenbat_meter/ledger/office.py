@@ -30,7 +30,7 @@ def find_account(ledger: Ledger, name: str) -> int:
 
 def add_account(ledger: Ledger, name: str, plan: str) -> int:
     if not _NAME.fullmatch(name):
-        raise InvalidRequest("name: should be 1 to 128 letters, digits or _ . @ + : -, and start with one of the first")
+        raise InvalidRequest("name: should be 1 to 128 letters, digits or _ . @ + : -, starting with a letter or digit")
     row = asdict(Account(0, name.casefold(), name, _known_plan(ledger, plan), ledger.now()))
     del row["id"], row["new_entries"]
     try:

@@ -23,7 +23,7 @@ class ChatReading(OpenAIReading):
             self._read_message(str(index), as_object(choice.get("message")))
 
     def read_event(self, event: Event, value: JsonObject) -> bytes:
-        choices = objects(value.get("choices"))
+        choices, pieces_before = objects(value.get("choices")), self.pieces
         for choice in choices:
             index = str(choice.get("index"))
             self._read_message(index, as_object(choice.get("delta")))
@@ -31,14 +31,13 @@ class ChatReading(OpenAIReading):
                 self._finished.add(index)
         self.stopped = len(self._finished) >= self.order.choices
         if value.get("usage"):
-            # Usage on a chunk in mid-reply is a running total, which later output outdates.
-            if self.stopped or not choices:
-                self.usage = self.find_usage(value)
-            else:
-                self.early_usage = self.find_usage(value)
+            self.usage = self.find_usage(value)
             if not choices:
                 self._usage_chunk = value
                 return b""
+        elif self.usage and self.pieces > pieces_before:
+            # That was a running total, and this output has outdated it.
+            self.early_usage, self.usage = self.usage, None
         self._last_sent = value
         return event.raw
 

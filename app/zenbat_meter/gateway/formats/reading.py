@@ -28,11 +28,12 @@ class Reading(ABC):
         self.early_usage: Usage | None = None
         # The model has stopped; the stream's last event has come.
         self.stopped = self.ended = False
+        self.pieces = 0
         self._output: defaultdict[Hashable, list[str]] = defaultdict(list)
 
     @property
     def has_output(self) -> bool:
-        return bool(self._output)
+        return self.pieces > 0
 
     def output_texts(self) -> list[str]:
         """Pieces are joined first, since a token may span two."""
@@ -41,6 +42,7 @@ class Reading(ABC):
     def note(self, place: Hashable, text: Any) -> None:
         if text and isinstance(text, str):
             self._output[place].append(text)
+            self.pieces += 1
 
     @abstractmethod
     def read_reply(self, reply: JsonObject) -> None: ...
