@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import json
 import resource
+import statistics
 import sys
 import time
 from contextlib import suppress
@@ -182,24 +183,24 @@ def tool(name, parameters):
 
 
 async def linear(load):
-    """The least of three runs, in the server's CPU time. A quadratic cost would show as a hundred."""
-    runs = {size: [shapes(size, size + run) for run in range(3)] for size in (400, 4000)}
+    """The server's CPU time for one request against that for a tenth of its size. A quadratic cost would show as 100."""
+    small = [[shapes(1000, 100 + run * 10 + step) for step in range(3)] for run in range(3)]
+    large = [[shapes(10_000, 200 + run)] for run in range(3)]
 
-    async def cost(model, size, shape):
-        costs = []
-        for run in runs[size]:
-            body, before = workloads.encode({"model": model, **run[shape]}), load.server.cpu_seconds()
-            status, reply = await load.send(body)
-            costs.append(load.server.cpu_seconds() - before)
-            assert status in (200, 400), reply
-        return min(costs)
+    def cost(model, requests, shape):
+        bodies = [workloads.encode({"model": model, **request[shape]}) for request in requests]
+        return load.server.measure(PATH, bodies)[1] / len(bodies)
+
+    def ratio(model, shape):
+        pairs = zip(large, small, strict=True)
+        return statistics.median(cost(model, whole, shape) / cost(model, tenth, shape) for whole, tenth in pairs)
 
     for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
         model = entry["id"]
-        if (await load.send(workloads.encode({"model": model, **runs[400][0]["parts"]})))[0] == 200:
-            ratios = {shape: await cost(model, 4000, shape) / await cost(model, 400, shape) for shape in runs[400][0]}
+        if (await load.send(workloads.encode({"model": model, **shapes(10_000, 0)["bytes"]})))[0] == 200:
+            ratios = {shape: ratio(model, shape) for shape in large[0][0]}
             worst = max(ratios, key=ratios.get)
-            yield f"cost of ten times the {worst}, {model[:24]}", ratios[worst], 15
+            yield f"cost of ten times the {worst}, {model[:24]}", ratios[worst], 12
 
 
 SCENARIOS = {run.__name__: run for run in (stall, parallel, huge, slow_clients, memory, all_models, linear)}

@@ -120,6 +120,8 @@ def _start_worker(config: ServerConfig) -> Any:
     app = Bridge(create_app(config))
     # What has been imported stays for good, and would make every full collection a pause.
     gc.freeze()
+    # A parsed request is many objects and no cycle. The default would walk a large one again and again.
+    gc.set_threshold(100_000)
     return app
 
 
