@@ -183,7 +183,7 @@ def tool(name, parameters):
 
 
 async def linear(load):
-    """The server's CPU time for one request against that for a tenth of its size. A quadratic cost would show as 100."""
+    """The server's CPU time for a request, over that for a tenth of its size. A quadratic cost would show as 100."""
     small = [[shapes(1000, 100 + run * 10 + step) for step in range(3)] for run in range(3)]
     large = [[shapes(10_000, 200 + run)] for run in range(3)]
 
