@@ -4,9 +4,11 @@ import asyncio
 import json
 import os
 import signal
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from random import Random
 
 import openai
 import pytest
@@ -16,7 +18,7 @@ from support.meter import CHARGE, PROMPT, QUOTA, Account, metered, model_table, 
 from support.postgres import needs_postgres
 from support.reference import STARTER
 from support.server import wait_for
-from support.upstream import CHAT
+from support.upstream import CHAT, ENDPOINTS
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +152,28 @@ def test_a_server_that_is_told_to_stop_settles_first(tmp_path, upstream):
         assert meter.server.process.wait(30) == 0
     shown = json.loads(zenbat("account", "requests", account.name, "--json", "--config", config).stdout)
     assert [request["billed_tokens"] for request in shown] == [CHARGE, CHARGE]
+
+
+def test_hang_ups_and_faults_at_any_moment_leave_nothing_open(tmp_path, upstream, narrow_upstream):
+    narrow = model_table("narrow", narrow_upstream.url, "concurrency = 2")
+    with metered(write_settings(tmp_path, upstream.url, narrow, keep_alive=0.001)) as meter:
+        accounts = [meter.account("pro") for _ in range(3)]
+
+        def come_and_go(seed):
+            choose = Random(seed).choice
+            script = choose([{}, {"usage": None}, {"status": 500}, {"cut": True, "after": choose([None, 0, 2])}])
+            request = (choose(ENDPOINTS), choose([STARTER, "narrow"]))
+            with accounts[seed % 3].open(*request, stream=choose([True, True, False]), mock=script):
+                time.sleep(choose(range(50)) / 1000)
+
+        with ThreadPoolExecutor(12) as pool:
+            list(pool.map(come_and_go, range(330)))
+        for account in accounts:
+            account.settled()
+            account.call(CHAT, "narrow")
+            wait_for(lambda account=account: not account.reserved())
+        assert_adds_up(meter)
+        assert "internal fault" not in meter.server.log
 
 
 @needs_postgres

@@ -122,7 +122,7 @@ class MockUpstream:
             return await self._answer(request, seen.body, seen.body.get("mock", {}))
         except (asyncio.CancelledError, ConnectionError):
             seen.dropped = True
-            raise
+            raise asyncio.CancelledError from None
 
     async def _answer(self, request, body, script):
         await self._reach(None, request, script)

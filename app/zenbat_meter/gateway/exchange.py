@@ -86,8 +86,8 @@ class Exchange:
                 pause = self.caller.last_write + self.keep_alive - monotonic() if self.reading.order.stream else None
                 if pause is not None and pause <= 0:
                     await self._write(KEEP_ALIVE)
-                else:
-                    await asyncio.wait([working, gone], timeout=pause, return_when=asyncio.FIRST_COMPLETED)
+                    pause = self.keep_alive
+                await asyncio.wait([working, gone], timeout=pause, return_when=asyncio.FIRST_COMPLETED)
             if not working.done():
                 if self._started:
                     await self._finish_if_uncountable(working)
