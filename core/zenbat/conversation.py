@@ -53,6 +53,8 @@ class Conversation(Struct, frozen=True):
     response_format: JsonObject | None = None
     images: list[Image] = field(default_factory=list)
     uncounted: list[str] = field(default_factory=list)
+    # The request's field that `origin` is an index into.
+    messages_key: str = "messages"
 
 
 class Segment(NamedTuple):

@@ -122,10 +122,11 @@ class Counter:
     def uncounted(self, conversation: Conversation) -> list[str]:
         """What the request holds that no model receives, and what this model's format has no place for."""
         samples = self._loaded_format().samples
-        paths = [] if samples.show_tools else [f"tools[{origin}]" for origin in conversation.tool_origins]
+        lost = [] if samples.show_tools else [f"tools[{origin}]: tools" for origin in conversation.tool_origins]
         if not samples.show_calls:
-            paths += [f"messages[{message.origin}].tool_calls" for message in conversation.messages if message.calls]
-        return conversation.uncounted + [f"{path}: not in this model's format" for path in paths]
+            key = conversation.messages_key
+            lost += [f"{key}[{message.origin}]: tool calls" for message in conversation.messages if message.calls]
+        return conversation.uncounted + [f"{what} are not in this model's format" for what in lost]
 
     @property
     def encoder(self) -> Encoder:

@@ -133,7 +133,7 @@ def test_a_later_system_message_that_would_be_lost_moves_into_the_first(tmp_path
 
 def test_tools_that_a_format_has_no_place_for_are_reported(registry):
     count = registry.counter(ref.STARTER).count({"messages": [user("Hi"), calling("{}")], "tools": [tool()]})
-    assert [line.partition(":")[0] for line in count.uncounted] == ["tools[0]", "messages[1].tool_calls"]
+    assert [line.partition(":")[0] for line in count.uncounted] == ["tools[0]", "messages[1]"]
 
 
 def test_a_render_leaves_no_cycle_that_holds_the_request(tmp_path):

@@ -1,3 +1,4 @@
+import doctest
 import hashlib
 import json
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -123,3 +125,8 @@ def test_a_count_is_one_import_and_one_call_and_the_import_is_light():
         f"print(zenbat.count({STARTER.upper()!r}, 'Hello, world!'))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]", "4"]
+
+
+def test_the_librarys_documented_examples():
+    results = doctest.testfile(str(Path(__file__).parents[2] / "docs/library.md"), module_relative=False)
+    assert (results.failed, results.attempted > 5) == (0, True)

@@ -146,6 +146,10 @@ def test_a_saved_file_may_have_a_bom_and_crlf():
     assert outline(raw) == [("user", "Hi")]
 
 
+def test_an_empty_type_is_an_unknown_one():
+    assert read_request({"input": [{"type": ""}]}).uncounted == ["input[0]: "]
+
+
 def test_a_responses_request_is_its_chat_twin():
     responses = {
         "instructions": "Rules",

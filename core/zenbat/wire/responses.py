@@ -35,6 +35,7 @@ def read_responses(body: Mapping[str, Any]) -> Conversation:
             builder.skip(f"tools[{index}]", tool["type"])
     effort = (request.get("reasoning") or Reasoning()).get("effort")
     return builder.finish(
+        messages_key="input",
         options=read_options(request.get("chat_template_kwargs"), effort, "reasoning.effort"),
         tool_choice=request.get("tool_choice"),
         response_format=_response_format((request.get("text") or TextSettings()).get("format")),
@@ -67,7 +68,7 @@ class _Reply:
 
 
 def _read_item(builder: Builder, reply: _Reply, item: JsonObject, index: int) -> None:
-    kind = item.get("type") or "message"
+    kind = "message" if item.get("type") is None else item["type"]
     if kind == "item_reference":
         raise _needs_stored_state(f"input[{index}] (item_reference)")
     if kind == "function_call":

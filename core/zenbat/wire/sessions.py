@@ -55,7 +55,7 @@ _raw_messages = msgspec.json.Decoder(_RawMessages).decode
 class Sessions:
     """Thread-safe, and bounded in bytes. `parse(...).read()` is `read_request`, with the same results and errors."""
 
-    def __init__(self, max_bytes: int = 96 * 2**20, block_bytes: int = 8_000) -> None:
+    def __init__(self, max_bytes: int = 64 * 2**20, block_bytes: int = 8_000) -> None:
         self.cache = ByteCache[_Session](max_bytes)
         self.block_bytes = block_bytes
 
