@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from zenbat.byte_cache import ByteCache
-from zenbat.conversation import Prompt, Segment
+from zenbat.conversation import Prompt
 from zenbat.encoder import Encoder
 
 PieceCache = ByteCache[tuple[str, int]]
