@@ -102,6 +102,8 @@ class Counter:
             prompt = render(conversation)
         except RecursionError:
             raise LimitExceeded("the request is nested too deeply for this model's format") from None
+        except UnicodeEncodeError:
+            raise InvalidRequest("a tool or a call's arguments hold a lone surrogate") from None
         size = len(prompt) if isinstance(prompt, str) else sum(map(len, map(itemgetter(0), prompt)))
         PromptBudget(conversation).spend(size)
         return prompt

@@ -5,7 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 COMPACT = (",", ":")
+
+_encode_scalar = msgspec.json.Encoder().encode
 
 
 def to_json(
@@ -16,6 +20,9 @@ def to_json(
     sort_keys: bool = False,
 ) -> str:
     """The same as the `tojson` filter of transformers."""
+    if type(value) is int or (type(value) is str and not ensure_ascii):
+        # The same text, several times as fast. Floats, and so containers, would be spelled differently.
+        return _encode_scalar(value).decode()
     return _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys)(value)
 
 

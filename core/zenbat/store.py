@@ -91,9 +91,11 @@ def _download(repo: HubRepo, file: File, tqdm_class: Any, *, again: bool) -> Fou
     try:
         path = hf_hub_download(repo.id, file.name, revision=repo.revision, force_download=again, tqdm_class=tqdm_class)
     except Exception as error:
-        cause = next(iter(str(error).strip().splitlines()), "").rstrip(".")
+        # huggingface_hub reports a refusal or a network fault as a miss in its cache.
+        root = error.__cause__ or error
+        cause = next(iter(str(root).strip().splitlines()), "").rstrip(".")
         raise ModelUnavailable(
-            f"cannot download {file.name} from {repo.id} ({type(error).__name__}: {cause}); "
+            f"cannot download {file.name} from {repo.id} ({type(root).__name__}: {cause}); "
             f"check the network, HF_TOKEN and the free disk space, or {remedy}"
         ) from error
     found = _inspect(file, Path(path), "hub cache")

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import zenbat
 from support import reference as ref
@@ -74,6 +75,11 @@ def test_shortcuts_change_no_real_template(registry, model_id):
         assert quick == sandboxed
 
     check()
+
+
+@given(json_values | st.text() | st.just("".join(map(chr, range(0x2100)))), st.booleans())
+def test_tojson_is_pythons_json(value, ensure_ascii):
+    assert zenbat.to_json(value, ensure_ascii) == json.dumps(value, ensure_ascii=ensure_ascii)
 
 
 def test_the_environment_is_that_of_transformers(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
+from jiter import from_json
 
 from zenbat.conversation import TOP_LEVEL, Conversation, Image, JsonObject, Message, Role, ToolCall
 from zenbat.errors import InvalidRequest, LimitExceeded
@@ -118,12 +118,12 @@ class Builder:
             if self._argument_values > MAX_JSON_VALUES:
                 raise too_many_values(f"{place}[{index}]: the calls' arguments")
         try:
-            return from_json(text, cache_strings="keys")
+            return from_json(text.encode(), cache_mode="keys")
+        except UnicodeEncodeError:
+            raise InvalidRequest(f"{place}[{index}]: a call's arguments hold a lone surrogate") from None
         except ValueError as error:
             refuse_deep_nesting(error, f"{place}[{index}]: a call's arguments")
             return None
-        except TypeError:
-            raise InvalidRequest(f"{place}[{index}]: a call's arguments hold a lone surrogate") from None
 
     def finish(self, **settings: Any) -> Conversation:
         if self._tools and not self.messages:
