@@ -167,3 +167,28 @@ def test_a_long_history_takes_few_renders():
     messages = [say("user", "word " * (1 + index % 17)) for index in range(20_000)]
     fit(counter, messages, 400_000)
     assert sum(rendered) < 5 * len(messages)
+
+
+def test_an_item_of_the_empty_type_is_not_a_message():
+    assert shortenings({"input": [say("user", "Old"), {"type": ""}, say("user", "New")]}) == [[2]]
+
+
+@pytest.mark.parametrize("content", ["", None, [], [""], [{"type": "text", "text": ""}]])
+def test_an_empty_user_message_does_not_displace_the_question(content):
+    messages = [say("user", "Old"), say("user", "Question"), say("assistant", "Hm"), say("user", content)]
+    assert shortenings(messages) == [[1, 2, 3], [1, 3]]
+
+
+def test_a_stray_result_does_not_tie_up_the_turns_before_it():
+    messages = [say("user", "One"), *step("chat", ["a"], "one"), say("user", "Two")]
+    messages += [say("tool", "stray", tool_call_id="lost"), say("user", "Three")]
+    assert shortenings(messages) == [[3, 4, 5], [5]]
+
+
+def test_a_reply_longer_than_the_window_is_named_as_the_cause():
+    with pytest.raises(DoesNotFit, match="the reply's 1100 tokens pass the context window of 1000"):
+        fit(TOY, {"messages": [say("user", "Hi")], "max_tokens": 1100})
+
+
+def test_a_list_sent_as_json_comes_back_as_a_list():
+    assert fit(TOY, json.dumps([say("user", "Hi")]).encode()).request == [say("user", "Hi")]

@@ -33,6 +33,12 @@ def choose_budget(model: Model, budget: int | None, body: Mapping[str, Any]) -> 
     return model.context_length - reply
 
 
+def below_zero(model: Model, budget: int) -> str:
+    """Why a default budget is negative, to go in front of an error. Empty for any other budget."""
+    window = model.context_length or 0
+    return f"the reply's {window - budget} tokens pass the context window of {window}; " if budget < 0 else ""
+
+
 def whole_number(value: object, name: str, least: int = 0) -> int:
     if not isinstance(value, int) or isinstance(value, bool):
         raise InvalidField(f"{name}: should be an integer")

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from zenbat.conversation import Conversation, Message
 from zenbat.counting import Counter
 from zenbat.errors import FormatRefused
-from zenbat.insight.budget import DoesNotFit, choose_budget
+from zenbat.insight.budget import DoesNotFit, below_zero, choose_budget
 from zenbat.insight.history import droppable, history_of
-from zenbat.wire import Format, Request, as_body, detect_format, read_request
+from zenbat.wire import Format, Request, as_body, detect_format, parse_json, read_request
 
 _OWN_FIELDS = ("budget", "format")
 # A format that refuses this many shorter histories is not asked about more.
@@ -38,6 +38,7 @@ class Fit(Struct, frozen=True, omit_defaults=True):
 
 def fit(counter: Counter, request: Request, budget: int | None = None, format: Format | None = None) -> Fit:
     """The request less the fewest of its oldest turns. Raises `DoesNotFit` if what must stay is too much."""
+    request = parse_json(request) if isinstance(request, bytes) else request
     given = as_body(request)
     format = detect_format(given, format)
     body = {key: value for key, value in given.items() if key not in _OWN_FIELDS}
@@ -54,7 +55,11 @@ def fit(counter: Counter, request: Request, budget: int | None = None, format: F
 
         sizes = _sizes(conversation, len(history))
         removed = list(accumulate([sum([sizes[index] for index in group]) for group in groups], initial=0))
-        dropped = set(chain(*groups[: _fewest(count_without, removed, int(count), budget)]))
+        number, tokens = _fewest(count_without, removed, int(count), budget)
+        if tokens > budget:
+            subject = f"{below_zero(counter.model, budget)}with every older turn dropped, the request takes"
+            raise DoesNotFit(subject, tokens, budget)
+        dropped = set(chain(*groups[:number]))
         body[key] = [item for index, item in enumerate(history) if index not in dropped]
         count = counter.count_conversation(read_request(body, format))
     fitted = body[key] if isinstance(request, list | tuple) else body
@@ -80,8 +85,11 @@ def _sizes(conversation: Conversation, items: int) -> list[int]:
     return sizes
 
 
-def _fewest(count_without: Callable[[int], int], removed: Sequence[int], whole: int, budget: int) -> int:
-    """The fewest groups to drop. `removed[n]` is the size of the first n, from which the next try is interpolated."""
+def _fewest(count_without: Callable[[int], int], removed: Sequence[int], whole: int, budget: int) -> tuple[int, int]:
+    """The fewest groups to drop, and the tokens left, which pass the budget if nothing fits.
+
+    `removed[n]` is the size of the first n groups, from which the next try is interpolated.
+    """
     # The first is known to be too long. The last, once `fitting` is set, is known to fit.
     candidates = list(range(len(removed)))
     too_long, fitting = whole, None
@@ -105,6 +113,4 @@ def _fewest(count_without: Callable[[int], int], removed: Sequence[int], whole: 
             candidates, fitting = candidates[: at + 1], tokens
         else:
             candidates, too_long = candidates[at:], tokens
-    if fitting is None:
-        raise DoesNotFit("with every older turn dropped, the request takes", too_long, budget)
-    return candidates[-1]
+    return candidates[-1], too_long if fitting is None else fitting

@@ -35,7 +35,10 @@ def droppable(history: list[JsonObject], format: "Format", *, keep_final: bool) 
     items = list(map(_READERS[format], history))
     indexes = [index for index, item in enumerate(items) if item.role != "system"]
     tied = _tied_to_earlier(items)
-    last_opener = max((index for index in indexes if items[index].role == "user" and not tied[index]), default=-1)
+    users = [index for index in indexes if items[index].role == "user"]
+    # An empty message never reaches the model, so it cannot stand in for the question before it.
+    spoken = [index for index in users if not _is_empty(history[index])]
+    last_opener = max((index for index in spoken if not tied[index]), default=-1)
 
     groups: list[list[int]] = []
     previous = None
@@ -47,25 +50,36 @@ def droppable(history: list[JsonObject], format: "Format", *, keep_final: bool) 
         groups[-1].append(index)
         previous = role
 
-    latest_user = max((index for index in indexes if items[index].role == "user"), default=None)
-    kept = {last_opener, latest_user}
-    if keep_final or latest_user is None:
+    kept = {last_opener, *users[-1:], *spoken[-1:]}
+    if keep_final or not spoken:
         kept.update(indexes[-1:])
     return [group for group in groups if kept.isdisjoint(group)]
+
+
+def _is_empty(message: JsonObject) -> bool:
+    content = message.get("content") or ""
+    parts = [content] if isinstance(content, str) else content
+    return not any(
+        part if isinstance(part, str) else part.get("text") or part["type"] not in ("text", "input_text")
+        for part in parts
+    )
 
 
 def _tied_to_earlier(items: list[_Item]) -> list[bool]:
     """For each item, whether it or a later one answers a call that was made before it."""
     made_at: dict[object, int] = {}
-    latest_caller = None
+    latest_caller, answered = None, False
     reaches = list(range(len(items)))
     for index, item in enumerate(items):
         for call_id in item.answers:
-            # Formats match a result whose id is unknown by its position.
+            # Formats match a result whose id is unknown by its position, within its turn.
             if (caller := made_at.get(call_id, latest_caller)) is not None:
-                reaches[index] = min(reaches[index], caller)
+                reaches[index], answered = min(reaches[index], caller), True
+        if answered and item.role == "user" and not item.answers:
+            latest_caller = None
         for call_id in item.calls:
             made_at[call_id] = latest_caller = index
+            answered = False
     tied, earliest = [False] * len(items), len(items)
     for index in reversed(range(len(items))):
         earliest = min(earliest, reaches[index])
@@ -100,7 +114,7 @@ def _messages_item(message: JsonObject) -> _Item:
 
 
 def _responses_item(item: JsonObject) -> _Item:
-    kind = item.get("type") or "message"
+    kind = "message" if item.get("type") is None else item["type"]
     if kind == "message":
         return {"user": _USER, "assistant": _ASSISTANT}.get(item["role"], _SYSTEM)
     if kind.endswith(("_output", "_response")):

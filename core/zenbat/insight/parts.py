@@ -105,7 +105,7 @@ def _item_origins(messages: list[Message], items: list[JsonObject]) -> dict[Sour
     for index, (message, end) in enumerate(zip(messages, ends, strict=True) if items and messages else ()):
         calls = 0
         for origin in range(message.origin, end) if message.role == "assistant" else ():
-            kind = items[origin].get("type") or "message"
+            kind = "message" if items[origin].get("type") is None else items[origin]["type"]
             if kind == "function_call":
                 origins[index, "calls", calls] = origin
                 calls += 1
