@@ -220,3 +220,22 @@ def test_a_model_without_a_template_explains_only_text():
     assert [(part.kind, part.tokens) for part in explain(toy(), "héllo").parts] == [("text", 6)]
     with pytest.raises(FormatRefused, match="no chat template"):
         explain(toy(), [say("user", "Hi")])
+
+
+def test_a_long_option_is_not_rendered_again_for_each_tool():
+    rendered = []
+
+    def render(conversation):
+        # Sorted tools are measured one by one.
+        names = sorted(entry["function"]["name"] for entry in conversation.tools)
+        rendered.append(f"{conversation.options}{conversation.tool_choice}{''.join(names)}")
+        return rendered[-1]
+
+    request = {
+        "messages": [say("user", "Hi")],
+        "tools": [tool(f"t{index:03}") for index in range(200)],
+        "chat_template_kwargs": {"identity": "x" * 50_000},
+        "tool_choice": {"type": "function", "function": {"name": "y" * 50_000}},
+    }
+    assert {part.tokens for part in explain(toy(render), request).parts if part.kind == "tool"} == {4}
+    assert sum(map(len, rendered)) < 500_000

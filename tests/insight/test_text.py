@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from support.reference import KIMI_K3, MINIMAX, STARTER, with_data
 from support.toy_models import Bytes, ComposedBytes, Words, toy
 from zenbat import InvalidRequest, LocalFolder, Model, Registry, SentencePiece
-from zenbat.insight import DoesNotFit, cut, explain, split
+from zenbat.insight import DoesNotFit, cut, cutting, explain, split
+from zenbat.insight.offsets import encode_with_starts
 
 FRAGMENTS = [
     "the",
@@ -117,3 +118,39 @@ def test_a_character_that_alone_is_too_long():
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(InvalidRequest, match="budget"):
         split(toy(), "text", budget)
+
+
+class Straddling(Bytes):
+    """Like real vocabularies on some repeated letters: every token ends inside a character."""
+
+    def encode(self, text, special=True):
+        data = text.encode()
+        tokens = [data[:1], *[data[at : at + 2] for at in range(1, len(data), 2)]] if data else []
+        return [int.from_bytes(token) for token in tokens]
+
+    def token_bytes(self, ids):
+        return [token.to_bytes(2).lstrip(b"\0") for token in ids]
+
+
+def test_a_stretch_where_no_token_ends_between_characters_takes_linear_work(monkeypatch):
+    work = []
+
+    class Watched(list):
+        def __getitem__(self, index):
+            work.append(1)
+            return super().__getitem__(index)
+
+    def watched_starts(encoder, text):
+        ids, starts = encode_with_starts(encoder, text)
+        return ids, Watched(starts)
+
+    counter, text = toy(encoder=Straddling), "é" * 4000
+    monkeypatch.setattr(cutting, "encode_with_starts", watched_starts)
+    assert [piece.text for piece in split(counter, text, 5)] == ["éééé"] * 1000
+    assert sum(work) < 20 * len(text)
+
+    work.clear()
+    count_text = counter.count_text
+    monkeypatch.setattr(counter, "count_text", lambda piece: work.append(len(piece)) or count_text(piece))
+    assert cut(counter, text, 1001).text == "é" * 1000
+    assert sum(work) < 20 * len(text)

@@ -12,6 +12,7 @@ from zenbat.insight.offsets import encode_with_starts
 _UNSETTLED_TOKENS = 16
 _CHARACTERS_PER_TOKEN = 5
 _SPLIT_WINDOW = 65_536
+_LENGTHS_TRIED = 8
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -61,7 +62,7 @@ def _pieces_of_window(counter: Counter, window: str, offset: int, text_length: i
     ids, starts = encode_with_starts(counter.encoder, window)
     count, last = counter.encoder.count, len(ids)
     is_final = offset + len(window) == text_length
-    position = first = 0
+    position = first = next_start = 0
     while position < len(window) and (is_final or first + budget + _UNSETTLED_TOKENS <= last):
         end = min(first + budget, last)
         # Alone, a piece may take more tokens than it did in the text.
@@ -74,19 +75,25 @@ def _pieces_of_window(counter: Counter, window: str, offset: int, text_length: i
                 first = end
                 break
         else:
-            end = next(index for index in range(first, last + 1) if starts[index] > position)
-            piece, tokens = _some_characters(counter, window[position : starts[end]], offset + position, budget)
-            if position + len(piece) == starts[end]:
-                first = end
+            # The search goes on from where it stopped, since that token can lie many pieces ahead.
+            next_start = next(index for index in range(max(first, next_start), last + 1) if starts[index] > position)
+            stop = min(starts[next_start], position + _CHARACTERS_PER_TOKEN * (budget + _UNSETTLED_TOKENS))
+            piece, tokens = _some_characters(counter, window[position:stop], offset + position, budget)
+            if position + len(piece) == starts[next_start]:
+                first = next_start
         position += len(piece)
         yield Piece(piece, tokens)
 
 
 def _some_characters(counter: Counter, text: str, offset: int, budget: int) -> tuple[str, int]:
     """For where no token ends between two characters within the budget."""
-    end = min(len(text), _CHARACTERS_PER_TOKEN * (budget + _UNSETTLED_TOKENS))
+    fitting, end = 0, len(text)
+    # A longer text can take fewer tokens, so the last few lengths are each tried.
+    while end - fitting > _LENGTHS_TRIED:
+        middle = (fitting + end) // 2
+        fitting, end = (middle, end) if counter.count_text(text[:middle]) <= budget else (fitting, middle)
     while (tokens := counter.count_text(text[:end])) > budget:
         if end == 1:
             raise DoesNotFit(f"character {offset:,} of the text (U+{ord(text[0]):04X}) alone takes", tokens, budget)
-        end = end // 2 if tokens > 2 * budget + _UNSETTLED_TOKENS else end - 1
+        end -= 1
     return text[:end], tokens

@@ -10,8 +10,9 @@ from zenbat.conversation import Conversation, JsonObject, Message, ToolCall
 from zenbat.counting import Counter
 from zenbat.insight.marking import MARK, render_trial
 
-# Options are copied for every render, and there may be one render for each tool.
+# There may be one render for each tool, and each copies the options and may write them out.
 _MOST_OPTIONS = 100
+_LONGEST_OPTION = 1_000
 _QUESTION = Message("user", ("?",))
 _FENCE: JsonObject = {
     "type": "function",
@@ -27,8 +28,13 @@ def tool_sizes(counter: Counter, conversation: Conversation) -> list[int]:
 
 
 def _small(conversation: Conversation) -> Conversation:
-    options = dict(islice(conversation.options.items(), _MOST_OPTIONS))
-    return Conversation([_QUESTION], conversation.tools, options=options, tool_choice=conversation.tool_choice)
+    options = {key: value for key, value in islice(conversation.options.items(), _MOST_OPTIONS) if _is_short(value)}
+    choice = conversation.tool_choice if _is_short(conversation.tool_choice) else None
+    return Conversation([_QUESTION], conversation.tools, options=options, tool_choice=choice)
+
+
+def _is_short(value: object) -> bool:
+    return len(str(value)) <= _LONGEST_OPTION
 
 
 def _between_fences(counter: Counter, small: Conversation) -> list[int] | None:
