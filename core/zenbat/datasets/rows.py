@@ -93,10 +93,8 @@ class RowCounter:
 
     def _count_row(self, row: Any) -> Count:
         if self.reading.field is not None:
-            value = _look_up(row, self._field)
-            # The row's system prompt and tools belong with its messages.
-            is_request = self._field == "messages" and isinstance(value, list)
-            return self._count_value(row if is_request else value, self._field)
+            holder, key = _look_up(row, self._field)
+            return self._count_value(holder if _is_part_of_request(holder, key) else holder[key], self._field)
         if not isinstance(row, dict):
             return self._count_value(row, "the row")
         if isinstance(row.get("text"), str) and not self.reading.requests_only:
@@ -160,20 +158,31 @@ def _parse(line: bytes) -> Any:
 
 def _is_request(row: JsonObject) -> bool:
     """Many datasets have a column named `input`, so that alone does not make a Responses request."""
-    if "messages" in row:
+    if row.get("messages") is not None:
         return True
-    if "input" not in row or "output" in row:
+    if row.get("input") is None or "output" in row:
         return False
     return "model" in row or "instructions" in row or isinstance(row["input"], list)
 
 
-def _look_up(row: Any, field: str) -> Any:
+def _is_part_of_request(holder: JsonObject, key: str) -> bool:
+    """Whether the field is a history, with which the system prompt and tools beside it belong."""
+    if not isinstance(holder[key], list):
+        return False
+    if key == "input" and holder.get("messages") is None:
+        # Alone, such a column often holds Chat Completions messages.
+        return bool(holder.get("instructions") or holder.get("tools"))
+    return key == "messages"
+
+
+def _look_up(row: Any, field: str) -> tuple[JsonObject, str]:
+    """The object that holds the field, and its key there."""
     value = row
     for key in [field] if isinstance(row, dict) and field in row else field.split("."):
         if not isinstance(value, dict) or key not in value:
             raise InvalidField(f"no field `{field}` ({_fields(value)})")
-        value = value[key]
-    return value
+        holder, value = value, value[key]
+    return holder, key
 
 
 def _fields(value: Any) -> str:
