@@ -1,5 +1,6 @@
 """The four features through the library, the command line and HTTP, on models from a drop-in plugin."""
 
+import gzip
 import hashlib
 import json
 from decimal import Decimal
@@ -183,3 +184,26 @@ def test_errors(server, route, body, status, message):
     reply = server.post(f"/v1/{route}", body)
     assert reply.status_code == status
     assert message in reply.json()["error"]["message"]
+
+
+def test_commands_unpack_a_file_as_count_does(run, tmp_path):
+    (tmp_path / "request.json.gz").write_bytes(gzip.compress(json.dumps(REQUEST).encode()))
+    assert json.loads(run("fit", "-m", "toy", tmp_path / "request.json.gz").stdout) == FITTED
+
+
+def test_the_fit_command_gives_a_list_for_a_list(run):
+    assert json.loads(run("fit", "-m", "toy", "-b", 10, input=MESSAGES).stdout) == MESSAGES[2:]
+
+
+def test_a_cut_leaves_room_for_the_reply(server):
+    reply = server.post("/v1/fit", {"model": "toy", "text": "abcdef", "max_tokens": 96}).json()
+    assert (reply["text"], reply["budget"]) == ("abcd", 4)
+    reply = server.post("/v1/fit", {"model": "toy", "text": "abcdef", "max_tokens": 101})
+    assert reply.status_code == 400
+    assert "the reply's 101 tokens pass the context window of 100" in reply.text
+
+
+def test_a_batch_item_is_read_as_it_is_alone(server):
+    items = [{"text": "abc"}, {"text": "abc", "messages": MESSAGES}, MESSAGES]
+    reply = server.post("/v1/batch", {"model": "toy", "items": items}).json()
+    assert reply["results"] == [{"tokens": 3}, {"tokens": 3}, {"tokens": 21}]

@@ -8,7 +8,9 @@ import click
 
 from zenbat import InvalidRequest, JsonObject
 from zenbat.datasets.decoding import decode_blocks
-from zenbat.datasets.sources import STDIN
+from zenbat.datasets.sources import STDIN, Source, open_source
+
+Body = JsonObject | list[JsonObject]
 
 file_argument = click.argument("file", default=STDIN, metavar="[FILE]")
 chat_option = click.option("--chat", is_flag=True, help="The input is a request body, in any format.")
@@ -17,20 +19,21 @@ chat_option = click.option("--chat", is_flag=True, help="The input is a request 
 def read_text(file: str) -> str:
     """As its bytes decode: line ends stay as they are, and only a leading byte order mark is dropped."""
     hint_if_waiting(file)
-    with click.open_file(file, "rb") as stream, errors_in(file):
-        return "".join(decode_blocks([stream.read()]))
+    with errors_in(file), open_source(Source(file, None)) as reader:
+        return "".join(decode_blocks([reader.stream.read()]))
 
 
-def read_body(file: str) -> JsonObject:
-    """A request's body, in any format. A bare list of messages becomes `{"messages": [...]}`."""
-    from zenbat.wire import as_body
+def read_body(file: str) -> Body:
+    """A request's body, in any format, or a bare list of messages."""
+    from zenbat.wire import as_body, parse_json
 
     text = read_text(file)
     with errors_in(file):
-        return as_body(text.encode())
+        value = parse_json(text.encode())
+        return value if isinstance(value, list) else as_body(value)
 
 
-def read_subject(file: str, *, chat: bool) -> str | JsonObject:
+def read_subject(file: str, *, chat: bool) -> str | Body:
     return read_body(file) if chat else read_text(file)
 
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import click
 
-from zenbat import InvalidJson, JsonObject
-from zenbat_app.cli.inputs import read_subject
+from zenbat import InvalidJson
+from zenbat_app.cli.inputs import Body, read_subject
 from zenbat_app.cli.terminal import printable
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -15,7 +15,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 text_option = click.option("--text", is_flag=True, help="The input is plain text, not a request.")
 
 
-def read_request_or_text(file: str, *, chat: bool, text: bool) -> str | JsonObject:
+def read_request_or_text(file: str, *, chat: bool, text: bool) -> str | Body:
     """A request unless `text` is set, so that a request is never cut as if it were prose."""
     if chat and text:
         raise click.UsageError("--text cannot be used with --chat or --format")

@@ -39,7 +39,8 @@ def batch(call: Call) -> JsonObject:
     if isinstance(items := call.body.get("items"), list) and len(items) > MAX_ITEMS:
         raise LimitExceeded(f"items: {len(items):,} items, and the limit is {MAX_ITEMS:,}")
     request: BatchRequest = call.fields(BatchRequest)
-    counter = call.load(call.find(), chat=any(isinstance(item, dict) for item in request["items"]))
+    chat = any(isinstance(item, dict | list) and _text_of(item) is None for item in request["items"])
+    counter = call.load(call.find(), chat=chat)
     results: list[Any] = []
     tokens = errors = past_a_limit = 0
     for index, item in enumerate(request["items"]):
@@ -57,16 +58,23 @@ def batch(call: Call) -> JsonObject:
     return {"model": counter.model.id, "tokens": tokens, "errors": errors, "results": results}
 
 
+def _text_of(item: object) -> str | None:
+    """As on /v1/tokenize, a body's `text` wins over its messages."""
+    text = item.get("text") if isinstance(item, dict) else item
+    return text if isinstance(text, str) else None
+
+
 def _count(call: Call, counter: Counter, item: object, format: Format | None) -> JsonObject:
-    if isinstance(item, str):
-        check_text_size(item)
-        return {"tokens": counter.count_text(item)}
-    if not isinstance(item, dict):
-        raise InvalidField("the item: should be a string or an object")
-    named = item.get("model")
+    if not isinstance(item, str | dict | list):
+        raise InvalidField("the item: should be a string, an object or a list of messages")
+    body: JsonObject = item if isinstance(item, dict) else {"messages": item}
+    named = body.get("model")
     if isinstance(named, str) and named in call.registry and call.registry.counter(named) is not counter:
         raise InvalidRequest(f"model: the item names {named}, but the batch is counted with {counter.model.id}")
-    return count_reply(counter, read_request(item, item.get("format") or format), {}, "tokens")
+    if (text := _text_of(item)) is not None:
+        check_text_size(text)
+        return {"tokens": counter.count_text(text)}
+    return count_reply(counter, read_request(body, body.get("format") or format), {}, "tokens")
 
 
 ROUTES = (

@@ -11,6 +11,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from zenbat import InvalidRequest, JsonObject, endpoints, insight
+from zenbat.insight.budget import below_zero, choose_budget
 from zenbat.insight.comparing import compared_counters, counted_row, marked_row
 from zenbat.wire import Format, read_request
 from zenbat.wire.chat_schema import ChatRequest
@@ -76,6 +77,8 @@ def fit(call: Call) -> insight.Fit | insight.Cut:
     budget = call.fields(FitFields).get("budget")
     counter, subject = call.find(), _subject(call.body)
     if isinstance(subject, str):
+        if (budget := choose_budget(counter.model, budget, call.body)) < 0:
+            raise InvalidRequest(f"cannot fit: {below_zero(counter.model, budget)}no room is left for the text")
         return insight.cut(call.load(counter, chat=False), subject, budget)
     return insight.fit(call.load(counter, chat=True), subject, budget)
 
