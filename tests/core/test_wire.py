@@ -146,6 +146,14 @@ def test_a_saved_file_may_have_a_bom_and_crlf():
     assert outline(raw) == [("user", "Hi")]
 
 
+@pytest.mark.parametrize(
+    "item", [{"id": "msg_1"}, {"id": "msg_1", "type": None}, {"id": "m", "type": "item_reference"}]
+)
+def test_an_item_reference_needs_stored_state(item):
+    with pytest.raises(zenbat.InvalidRequest, match=r"input\[0\].*stored state"):
+        read_request({"input": [item]})
+
+
 def test_an_empty_type_is_an_unknown_one():
     assert read_request({"input": [{"type": ""}]}).uncounted == ["input[0]: "]
 

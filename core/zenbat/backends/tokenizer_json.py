@@ -34,8 +34,8 @@ class JsonEncoder(Encoder):
         else:
             tokenizer.no_truncation()
             tokenizer.no_padding()
-        if getattr(tokenizer.model, "dropout", None):
-            tokenizer.model.dropout = None
+            if getattr(tokenizer.model, "dropout", None):
+                raise ValueError("BPE dropout makes counts random, and 1.x refuses it too")
         self._engine: Any = tokenizer.compile() if COMPILES else tokenizer
         self._replacing = threading.Lock()
         self._byte_level = "ByteLevel" in f"{tokenizer.pre_tokenizer!r}{tokenizer.decoder!r}"

@@ -13,27 +13,27 @@ _CHAT_FIELDS = ("reasoning_effort", "chat_template_kwargs", "add_generation_prom
 def messages_mark(body: Mapping[str, Any]) -> str | None:
     if body.get("system") is not None:
         return "the top-level `system`"
-    for index, message in _objects(body.get("messages")):
+    for index, message in objects(body.get("messages")):
         if isinstance(content := message.get("content"), list):
-            for position, block in _objects(content):
+            for position, block in objects(content):
                 if _is_messages_block(block):
                     return f"messages[{index}].content[{position}] ({block['type'][:100]})"
-    for index, tool in _objects(body.get("tools")):
+    for index, tool in objects(body.get("tools")):
         if tool.get("input_schema") is not None:
             return f"tools[{index}].input_schema"
     return None
 
 
 def chat_mark(body: Mapping[str, Any]) -> str | None:
-    for index, message in _objects(body.get("messages")):
+    for index, message in objects(body.get("messages")):
         if message.get("role") in _CHAT_ROLES:
             return f"messages[{index}].role ({message['role']})"
         if field := next((field for field in _CHAT_MESSAGE_FIELDS if message.get(field)), None):
             return f"messages[{index}].{field}"
-        for position, part in _objects(message.get("content")):
+        for position, part in objects(message.get("content")):
             if part.get("type") in _CHAT_PARTS:
                 return f"messages[{index}].content[{position}] ({part['type']})"
-    for index, tool in _objects(body.get("tools")):
+    for index, tool in objects(body.get("tools")):
         if tool.get("function") is not None:
             return f"tools[{index}].function"
     return next((f"the top-level `{field}`" for field in _CHAT_FIELDS if body.get(field) is not None), None)
@@ -50,7 +50,7 @@ def _is_messages_block(block: dict[str, Any]) -> bool:
     )
 
 
-def _objects(items: object) -> Iterator[tuple[int, dict[str, Any]]]:
+def objects(items: object) -> Iterator[tuple[int, dict[str, Any]]]:
     """The body has not been validated yet."""
     if isinstance(items, list):
         for index, item in enumerate(items):

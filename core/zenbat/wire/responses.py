@@ -7,6 +7,7 @@ from zenbat import images
 from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, ToolCall
 from zenbat.errors import InvalidRequest
 from zenbat.wire.builder import Builder, check_lengths, read_options
+from zenbat.wire.marks import objects
 from zenbat.wire.responses_schema import TEXT_TYPES, Reasoning, ResponsesRequest, TextSettings
 from zenbat.wire.validation import validate
 
@@ -20,6 +21,10 @@ def read_responses(body: Mapping[str, Any]) -> Conversation:
     if body.get("messages") is not None:
         raise InvalidRequest("messages: the Responses format has no such field; send `input`")
     check_lengths(body, "input")
+    for index, item in objects(body.get("input")):
+        # A reference may leave its type out.
+        if item.get("type") == "item_reference" or [key for key in item if item[key] is not None] == ["id"]:
+            raise _needs_stored_state(f"input[{index}] (item_reference)")
     request = validate(ResponsesRequest, body)
     builder = Builder()
     builder.add_turn("system", [request.get("instructions") or ""], TOP_LEVEL)
@@ -69,8 +74,6 @@ class _Reply:
 
 def _read_item(builder: Builder, reply: _Reply, item: JsonObject, index: int) -> None:
     kind = "message" if item.get("type") is None else item["type"]
-    if kind == "item_reference":
-        raise _needs_stored_state(f"input[{index}] (item_reference)")
     if kind == "function_call":
         reply.open(index)
         reply.calls.append(builder.call(item.get("call_id"), item["name"], item.get("arguments"), "input", index))
