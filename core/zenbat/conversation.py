@@ -55,6 +55,8 @@ class Conversation(Struct, frozen=True):
     uncounted: list[str] = field(default_factory=list)
     # The request's field that `origin` is an index into.
     messages_key: str = "messages"
+    # For a caller that wants a render to give up early: what takes the place of limits.FREE_PROMPT_CHARS.
+    free_prompt_chars: int | None = None
 
 
 class Segment(NamedTuple):

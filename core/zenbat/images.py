@@ -1,6 +1,7 @@
 """What an image adds to a count. Sizes come from headers; pixels are never decoded, and URLs never fetched."""
 
 import base64
+import re
 import struct
 from contextlib import suppress
 from io import BytesIO
@@ -12,6 +13,9 @@ URL_IMAGE_TOKENS = 1024
 
 # Holds the header of all but a JPEG with much metadata.
 _HEAD_CHARS = 4096
+# The markers that a length follows, and those among them that start a frame.
+_JPEG_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _UNREADABLE = (ValueError, OSError, SyntaxError, IndexError, struct.error)
 
 
@@ -58,13 +62,23 @@ def _size(data: bytes) -> tuple[int, int]:
     if data.startswith(b"\xff\xd8"):
         from PIL.JpegImagePlugin import JpegImageFile
 
-        return JpegImageFile(BytesIO(data)).size
+        # Only the frame header, then an empty scan: Pillow also parses EXIF, slowly and with warnings.
+        return JpegImageFile(BytesIO(b"\xff\xd8" + _jpeg_frame_header(data) + b"\xff\xda\0\x02")).size
     # Pillow sets up a canvas when it opens a GIF or a WebP, so their fixed headers are read here.
     if data.startswith((b"GIF87a", b"GIF89a")):
         return struct.unpack_from("<HH", data, 6)
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return _webp_size(data)
     raise ValueError("it is not a PNG, JPEG, GIF or WebP file")
+
+
+def _jpeg_frame_header(data: bytes) -> bytes:
+    position = 2
+    while marker := _JPEG_SEGMENT.search(data, position):
+        position = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+        if data[marker.end() - 1] in _JPEG_FRAMES and position <= len(data):
+            return data[marker.start() : position]
+    raise ValueError("its JPEG header is cut or damaged")
 
 
 def _webp_size(data: bytes) -> tuple[int, int]:

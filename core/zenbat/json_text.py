@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from zenbat.errors import FormatRefused
+
 COMPACT = (",", ":")
 
 _encode_scalar = msgspec.json.Encoder().encode
@@ -23,7 +25,10 @@ def to_json(
     if type(value) is int or (type(value) is str and not ensure_ascii):
         # The same text, several times as fast. Floats, and so containers, would be spelled differently.
         return _encode_scalar(value).decode()
-    return _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys)(value)
+    try:
+        return _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys)(value)
+    except TypeError as error:
+        raise FormatRefused(f"the model's format cannot write a value as JSON: {error}") from None
 
 
 @lru_cache(maxsize=32)

@@ -23,7 +23,7 @@ class PromptBudget:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._spent = 0
-        self.limit = FREE_PROMPT_CHARS
+        self.limit = self._free = conversation.free_prompt_chars or FREE_PROMPT_CHARS
 
     def spend(self, characters: int) -> None:
         self._spent += characters
@@ -33,7 +33,7 @@ class PromptBudget:
     def check(self, size: int) -> None:
         """Raise if a prompt of `size` characters is too long."""
         # Few prompts get this far, so the conversation is measured only now.
-        if size > self.limit == FREE_PROMPT_CHARS:
+        if size > self.limit == self._free:
             self.limit += PROMPT_GROWTH * len(msgspec.json.encode(self._conversation))
         if size > self.limit:
             raise LimitExceeded(f"this model's format makes the request a prompt of over {self.limit:,} characters")

@@ -25,6 +25,8 @@ _PATCHES = {
 
 
 def _prepare(variables: Variables, conversation: Conversation) -> None:
+    if conversation.continue_final_message:
+        raise FormatRefused("continue_final_message: this model's format does not support it")
     variables["reasoning_effort"] = _effort(variables.get("reasoning_effort", "high"))
     # Without a name, the template searches the whole conversation for each result, and finds the last use of its id.
     names: dict[str | None, str] = {}

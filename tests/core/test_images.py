@@ -49,6 +49,16 @@ def test_every_kind_whatever_its_media_type_wrapping_or_padding(options):
     assert [tokens(block(picture(size=size, **options))) for size in [(28, 28), (29, 28), (1, 57)]] == [1, 2, 3]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_jpegs_metadata_is_not_read():
+    def segment(content):
+        return b"\xff\xe1" + struct.pack(">H", len(content) + 2) + content
+
+    damaged_exif = segment(b"Exif\0\0II*\0\x08\0\0\0\xff\x7f")
+    thumbnail = segment(picture("JPEG", (8, 8)))
+    assert tokens(block(b"\xff\xd8" + damaged_exif + thumbnail * 20 + b"\xff" + picture("JPEG")[2:])) == 1036
+
+
 def test_a_header_that_claims_50_000_pixels_a_side():
     png, gif, jpeg = (bytearray(picture(format, (1, 1))) for format in ("PNG", "GIF", "JPEG"))
     struct.pack_into(">II", png, 16, 50_000, 50_000)

@@ -9,6 +9,8 @@ import zenbat
 from support.strategies import damaged, twins
 from support.tiny import calling, texts, tool, user
 from zenbat.wire import detect_format, read_request
+from zenbat.wire.chat_schema import ChatRequest
+from zenbat.wire.validation import validate
 
 BILLING = "x-anthropic-billing-header: cc_version=2; cch=1;"
 
@@ -53,6 +55,34 @@ def test_tool_json_is_kept_as_sent():
 @pytest.mark.parametrize("arguments", ['{"a": "cut', "", None, "null", "[1]", [1], 5, json.dumps('{"a": 1}')])
 def test_broken_arguments_are_an_empty_object(arguments):
     assert read_request([calling(arguments)]).messages[0].calls[0].arguments == {}
+
+
+def test_a_lone_surrogate_does_not_turn_whole_arguments_into_nothing():
+    with pytest.raises(zenbat.InvalidRequest, match=r"messages\[0\].*lone surrogate"):
+        read_request([calling('{"text": "cut emoji \\ud83d"}')])
+    assert read_request([calling('{"text": "cut off \\ud83d and')]).messages[0].calls[0].arguments == {}
+
+
+def test_chat_fields_that_add_nothing_are_listed():
+    messages = [
+        {"role": "developer", "content": "a", "tools": [tool()]},
+        user([{"type": "input_image", "file_id": "f"}]),
+    ]
+    paths = [line.partition(":")[0] for line in read_request(messages).uncounted]
+    assert paths == ["messages[0].tools", "messages[1].content[0]"]
+
+
+def test_validation_stops_at_the_first_bad_item():
+    looked_at = []
+
+    class Part(dict):
+        def get(self, *arguments):
+            looked_at.append(self)
+            return super().get(*arguments)
+
+    with pytest.raises(zenbat.InvalidField):
+        validate(ChatRequest, {"messages": [user([Part() for _ in range(50)]) for _ in range(50)]})
+    assert len(set(map(id, looked_at))) == 1
 
 
 def test_arguments_may_be_a_string_or_an_object():
@@ -113,7 +143,8 @@ def test_marks_of_both_formats_are_an_error_that_names_them():
         (b'[{"role": "user", "content": [{"type": "text", "text": 1}]}]', zenbat.InvalidField, r"content\[0\]\.text: "),
         (b'{"messages": [], "tools": [{"function": {}}]}', zenbat.InvalidField, r"^tools\[0\]\.function\.name: "),
         (b'{"messages": [', zenbat.InvalidJson, "line 1 column"),
-        (b'{"messages": "\\ud800"}', zenbat.InvalidJson, "line 1 column"),
+        (b'{"messages": "\\ud800"}', zenbat.InvalidJson, "lone surrogate escape at line 1 column"),
+        (b'{"messages": "\\udc00"}', zenbat.InvalidJson, "lone surrogate escape at line 1 column"),
         (b'{"messages": "\xff"}', zenbat.InvalidJson, "line 1 column"),
         (b"[" * 300, zenbat.LimitExceeded, "200 levels"),
     ],

@@ -1,5 +1,7 @@
 """Behaviour that no vector covers. The expected texts are read off the upstream templates."""
 
+import tracemalloc
+
 import pytest
 
 import zenbat
@@ -44,6 +46,30 @@ def test_glm_takes_a_reference_without_tools(registry):
 def test_repeated_references_are_refused_before_they_fill_memory(registry):
     with pytest.raises(zenbat.LimitExceeded, match="characters"):
         registry.counter(ref.GLM).count(searching(references=2000))
+
+
+def test_a_long_name_in_many_results_is_refused_before_it_fills_memory(registry):
+    messages = [calling("{}", name="&" * 50_000), *[{"role": "tool", "tool_call_id": "c1"}] * 2000]
+    counter = registry.counter(ref.KIMI_K3)
+    prompt(counter, [user("load")])
+    tracemalloc.start()
+    try:
+        with pytest.raises(zenbat.LimitExceeded):
+            prompt(counter, messages)
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_inkling_continues_no_message(registry):
+    body = {"messages": [user("Hi")], "continue_final_message": True, "add_generation_prompt": False}
+    with pytest.raises(zenbat.FormatRefused, match="continue_final_message"):
+        prompt(registry.counter(ref.INKLING), body)
+
+
+def test_a_system_prompt_and_the_most_messages(registry):
+    body = {"system": "S", "messages": [user("Hi")] * 100_000}
+    assert prompt(registry.counter(ref.KIMI_K26), body).count("Hi") == 100_000
 
 
 def test_other_formats_write_a_references_name_and_defer_loading_last(registry):

@@ -4,13 +4,26 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from zenbat import Conversation, Counter, InvalidField, InvalidRequest, JsonObject, ModelUnavailable, Registry
+from msgspec.structs import replace
+
+from zenbat import (
+    Conversation,
+    Count,
+    Counter,
+    InvalidField,
+    InvalidRequest,
+    JsonObject,
+    LimitExceeded,
+    ModelUnavailable,
+    Registry,
+)
 from zenbat.wire import Format, read_request
 from zenbat.wire.sessions import ParsedBody, SessionFormat
 from zenbat.wire.validation import validate
 from zenbat_app.http.errors import ApiError, echo
 
 MAX_TEXT_BYTES = 4_000_000
+QUICK_PROMPT_CHARS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +120,15 @@ class Call:
 
     def read(self, format: Format) -> Conversation:
         return self.parsed.read() if self.parsed else read_request(self.body, format)
+
+    def count(self, counter: Counter, conversation: Conversation) -> Count:
+        """A small request can make a format write a long prompt, which is no work for the event loop."""
+        if not self.is_quick:
+            return counter.count_conversation(conversation)
+        try:
+            return counter.count_conversation(replace(conversation, free_prompt_chars=QUICK_PROMPT_CHARS))
+        except LimitExceeded:
+            raise NotQuick from None
 
     def fields(self, schema: Any) -> Any:
         """The body, checked against a TypedDict. A field that fails is a 422."""

@@ -15,6 +15,7 @@ from jinja2.utils import Namespace
 from zenbat.errors import FormatRefused
 from zenbat.jinja.compiler import ShortcutCodeGenerator
 from zenbat.json_text import to_json
+from zenbat.limits import MAX_MESSAGES
 
 
 class _Generation(Extension):
@@ -33,6 +34,7 @@ class ChatEnvironment(ImmutableSandboxedEnvironment):
         self.filters["tojson"] = to_json
         self.globals["raise_exception"] = _raise_exception
         self.globals["strftime_now"] = _strftime_now
+        self.globals["range"] = _range
 
 
 class QuickEnvironment(ChatEnvironment):
@@ -65,6 +67,13 @@ class QuickEnvironment(ChatEnvironment):
 
 def _raise_exception(message: object) -> NoReturn:
     raise FormatRefused(f"the model's format refuses this conversation: {str(message)[:500]}")
+
+
+def _range(*arguments: int) -> range:
+    """The sandbox's own stops one short of a system prompt and the most messages."""
+    if len(numbers := range(*arguments)) > 2 * MAX_MESSAGES:
+        raise OverflowError("the range is too long")
+    return numbers
 
 
 def _strftime_now(pattern: str) -> str:

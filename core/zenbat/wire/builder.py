@@ -1,5 +1,6 @@
 """The counting rules that hold for every wire format."""
 
+import json
 import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from jiter import from_json
 from zenbat.conversation import TOP_LEVEL, Conversation, Image, JsonObject, Message, Role, ToolCall
 from zenbat.errors import InvalidRequest, LimitExceeded
 from zenbat.limits import MAX_JSON_VALUES, MAX_MESSAGES, MAX_TOOLS
-from zenbat.wire.json_body import count_values, refuse_deep_nesting, too_many_values
+from zenbat.wire.json_body import LONE_SURROGATE_ERROR, count_values, refuse_deep_nesting, too_many_values
 
 BILLING_HEADER = "x-anthropic-billing-header"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -51,6 +52,13 @@ def read_options(kwargs: JsonObject | None, effort: str | None, effort_path: str
         options["reasoning_effort"] = effort
         options.setdefault("enable_thinking", effort != "none")
     return options
+
+
+def _is_object_for_python(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 class Builder:
@@ -123,6 +131,9 @@ class Builder:
             raise InvalidRequest(f"{place}[{index}]: a call's arguments hold a lone surrogate") from None
         except ValueError as error:
             refuse_deep_nesting(error, f"{place}[{index}]: a call's arguments")
+            # Engines parse such arguments, so they are not `{}`, but no tokenizer takes the result.
+            if LONE_SURROGATE_ERROR.match(str(error)) and _is_object_for_python(text):
+                raise InvalidRequest(f"{place}[{index}]: a call's arguments hold a lone surrogate escape") from None
             return None
 
     def finish(self, **settings: Any) -> Conversation:

@@ -69,6 +69,8 @@ def _read_message(builder: Builder, message: ChatMessage, index: int) -> None:
         if is_system:
             parts = [part for part in parts if not part.startswith(BILLING_HEADER)]
     has_image = len(builder.images) > images_before
+    if message.get("tools"):
+        builder.skip(f"messages[{index}].tools", "tools on a message; send them in the top-level `tools`")
 
     if is_result:
         call_id = "" if role == "function" else message.get("tool_call_id")
@@ -96,7 +98,7 @@ def _read_parts(builder: Builder, content: list[Any], index: int, parts: list[st
                 parts.append(text)
         elif kind == "tool_reference":
             references.append(part["name"])
-        elif "image_url" in part:
+        elif part.get("image_url") is not None:
             path, url = f"messages[{index}].content[{position}]", part["image_url"]
             builder.add_image(path, images.url_tokens(url if isinstance(url, str) else url["url"], path), index)
         else:

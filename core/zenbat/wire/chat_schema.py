@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from zenbat.wire.validation import Wire, by_type, string_or_list, string_or_object
+from zenbat.wire.validation import Items, Wire, by_type, string_or_list, string_or_object
 
 
 class TextPart(Wire):
@@ -54,7 +54,7 @@ Url = Annotated[Any, string_or_object(ImageUrl)]
 
 class ImagePart(Wire):
     type: Literal["image_url", "input_image"]
-    image_url: Url
+    image_url: NotRequired[Url | None]
 
 
 _PARTS: dict[str | None, Any] = {
@@ -76,14 +76,15 @@ class ChatMessage(Wire):
     reasoning: NotRequired[str | None]
     reasoning_content: NotRequired[str | None]
     refusal: NotRequired[str | None]
-    tool_calls: NotRequired[list[Call] | None]
+    tool_calls: NotRequired[Items[Call] | None]
     function_call: NotRequired[FunctionCall | None]
     tool_call_id: NotRequired[str | None]
     audio: NotRequired[Any]
+    tools: NotRequired[Any]
 
 
 class ChatSettings(Wire):
-    tools: NotRequired[list[Tool] | None]
+    tools: NotRequired[Items[Tool] | None]
     functions: NotRequired[list[Any] | None]
     tool_choice: NotRequired[ToolChoice | None]
     response_format: NotRequired[dict[str, Any] | None]
@@ -94,4 +95,4 @@ class ChatSettings(Wire):
 
 
 class ChatRequest(ChatSettings):
-    messages: list[ChatMessage]
+    messages: Items[ChatMessage]

@@ -10,6 +10,8 @@ from zenbat.conversation import JsonObject
 from zenbat.errors import InvalidField, InvalidJson, LimitExceeded
 from zenbat.limits import MAX_JSON_VALUES, MAX_NESTING
 
+# The parser's two ways to say it.
+LONE_SURROGATE_ERROR = re.compile("unexpected end of hex escape|lone leading surrogate in hex escape")
 _STRING = re.compile(rb'"[^"]*+"')
 
 
@@ -28,7 +30,8 @@ def parse_json(text: bytes) -> Any:
         return from_json(text.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False, cache_mode="keys")
     except ValueError as error:
         refuse_deep_nesting(error, "the body")
-        raise InvalidJson(f"the body is not valid JSON: {error}") from None
+        cause = LONE_SURROGATE_ERROR.sub("a lone surrogate escape", str(error))
+        raise InvalidJson(f"the body is not valid JSON: {cause}") from None
 
 
 def count_values(text: bytes) -> int:

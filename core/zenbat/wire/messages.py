@@ -20,7 +20,7 @@ def read_messages(body: Mapping[str, Any], earlier: Earlier = NO_EARLIER) -> Con
     for index, message in enumerate(request["messages"], earlier.length):
         _read_turn(builder, message["role"], message.get("content"), f"messages[{index}].content", index)
         # Chat Completions fields, which would otherwise go missing in silence.
-        for key in ("tool_calls", "reasoning_content"):
+        for key in ("tool_calls", "reasoning", "reasoning_content"):
             if body["messages"][index - earlier.length].get(key):
                 builder.skip(f"messages[{index}].{key}", "not a field of the Messages format")
     for index, tool in enumerate(request.get("tools") or ()):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from zenbat.wire.validation import Wire, by_type, string_or_list
+from zenbat.wire.validation import Items, Wire, by_type, string_or_list
 
 
 class TextBlock(Wire):
@@ -109,6 +109,6 @@ class AnthropicTool(Wire):
 
 
 class MessagesRequest(Wire):
-    messages: list[AnthropicMessage]
+    messages: Items[AnthropicMessage]
     system: NotRequired[InnerContent | None]
-    tools: NotRequired[list[AnthropicTool] | None]
+    tools: NotRequired[Items[AnthropicTool] | None]

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, NotRequired
 
 from zenbat.wire.chat_schema import Function, RefusalPart, ToolChoice
-from zenbat.wire.validation import Wire, by_type, string_or_list
+from zenbat.wire.validation import Items, Wire, by_type, string_or_list
 
 TEXT_TYPES = ("input_text", "output_text", "text", "reasoning_text", "summary_text")
 
@@ -77,7 +77,7 @@ class TextSettings(Wire):
 class ResponsesRequest(Wire):
     input: NotRequired[Input | None]
     instructions: NotRequired[str | None]
-    tools: NotRequired[list[Tool] | None]
+    tools: NotRequired[Items[Tool] | None]
     tool_choice: NotRequired[ToolChoice | None]
     reasoning: NotRequired[Reasoning | None]
     text: NotRequired[TextSettings | None]

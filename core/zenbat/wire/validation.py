@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, Union, cast
 from pydantic import (
     ConfigDict,
     Discriminator,
+    Field,
     GetPydanticSchema,
     Tag,
     TypeAdapter,
@@ -19,6 +20,8 @@ from typing_extensions import TypedDict
 from zenbat.errors import InvalidField
 
 T = TypeVar("T")
+# Only the first error is reported, and collecting all would take hundreds of times the body's size.
+Items = Annotated[list[T], Field(fail_fast=True)]
 
 # Union tags appear in pydantic's error paths. The mark tells them from the request's own keys.
 _TAG = "\0"
@@ -72,7 +75,7 @@ def by_type(schemas: dict[str | None, Any], *, strings: bool = False) -> GetPyda
 
 
 def string_or_list(items: GetPydanticSchema) -> GetPydanticSchema:
-    return _string_or(list[Annotated[Any, items]], list, "an array")
+    return _string_or(Items[Annotated[Any, items]], list, "an array")
 
 
 def string_or_object(schema: Any) -> GetPydanticSchema:

@@ -1,7 +1,7 @@
 """Kimi K3's prompt format: a list of segments, each encoded alone. Only the format's own markers are special."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 
 from zenbat import COMPACT, Conversation, FormatRefused, JsonObject, Message, Segment, ToolCall, to_json
@@ -78,8 +78,8 @@ def _response_format(response_format: JsonObject) -> str | None:
 class _Writer:
     def __init__(self, thinking: bool) -> None:
         self.out: list[Segment] = []
-        # Most tags of a conversation repeat. The cache goes with the request, so it needs no bound.
-        self.tag: Callable[..., list[Segment]] = cache(_opening_tag)
+        # Tags repeat, and so does a name in all its results. The caches go with the request, so they need no bound.
+        self.tag: Callable[..., list[Segment]] = cache(partial(_opening_tag, cache(_attribute)))
         self._thinking = thinking
         self._calls: Sequence[ToolCall] = ()
         self._by_id: dict[str | None, int] = {}
@@ -147,11 +147,15 @@ class _Writer:
         raise FormatRefused(f"messages[{result.origin}]: this tool result answers no call, and has no `name`")
 
 
-def _opening_tag(name: str, *attributes: str) -> list[Segment]:
+def _opening_tag(attribute: Callable[[str, str], list[Segment]], name: str, *attributes: str) -> list[Segment]:
     """`attributes` are keys and values in turn."""
     segments = [Segment(f"<|open|>{name}")]
     for key, value in zip(attributes[::2], attributes[1::2], strict=True):
-        escaped = value.replace("&", "&amp;").replace('"', "&quot;")
-        segments += (Segment(f" {key}", False), _EQUALS, Segment(escaped, False), _QUOTE)
+        segments += attribute(key, value)
     segments.append(_SEP)
     return segments
+
+
+def _attribute(key: str, value: str) -> list[Segment]:
+    escaped = value.replace("&", "&amp;").replace('"', "&quot;")
+    return [Segment(f" {key}", False), _EQUALS, Segment(escaped, False), _QUOTE]

@@ -74,7 +74,7 @@ def _count(call: Call, counter: Counter, item: object, format: Format | None) ->
     if (text := _text_of(item)) is not None:
         check_text_size(text)
         return {"tokens": counter.count_text(text)}
-    return count_reply(counter, read_request(body, body.get("format") or format), {}, "tokens")
+    return count_reply(call, counter, read_request(body, body.get("format") or format), {}, "tokens")
 
 
 ROUTES = (

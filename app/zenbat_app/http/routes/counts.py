@@ -55,7 +55,7 @@ def tokenize(call: Call) -> JsonObject:
             raise wrong_type(name, value, expected)
     if text is None and messages is not None:
         counter, conversation = _read(call, "chat")
-        return count_reply(counter, conversation, {"model": counter.model.id}, "tokens")
+        return count_reply(call, counter, conversation, {"model": counter.model.id}, "tokens")
     counter = call.find()
     if text is None:
         raise InvalidRequest("send `text` or `messages`")
@@ -69,11 +69,11 @@ def count_tokens(call: Call) -> JsonObject:
     # On this route a missing model is an unknown one.
     if call.body.get("model") is None:
         call.body["model"] = ""
-    return count_reply(*_read(call, "messages"), {}, "input_tokens")
+    return count_reply(call, *_read(call, "messages"), {}, "input_tokens")
 
 
 def input_tokens(call: Call) -> JsonObject:
-    return count_reply(*_read(call, "responses"), {"object": "response.input_tokens"}, "input_tokens")
+    return count_reply(call, *_read(call, "responses"), {"object": "response.input_tokens"}, "input_tokens")
 
 
 def _read(call: Call, format: Format) -> tuple[Counter, Conversation]:
@@ -98,8 +98,10 @@ def _check_types(call: Call, format: Format) -> None:
             raise
 
 
-def count_reply(counter: Counter, conversation: Conversation, reply: dict[str, Any], field: str) -> JsonObject:
-    count = counter.count_conversation(conversation)
+def count_reply(
+    call: Call, counter: Counter, conversation: Conversation, reply: dict[str, Any], field: str
+) -> JsonObject:
+    count = call.count(counter, conversation)
     reply[field] = count.tokens
     if count.uncounted:
         reply["uncounted"] = count.uncounted

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints, prompt_text
 from zenbat.wire.chat_schema import ChatMessage, ChatSettings
-from zenbat.wire.validation import Wire
+from zenbat.wire.validation import Items, Wire
 from zenbat_app.http.lanes import MAX_BODY_BYTES
 from zenbat_app.http.route import Call, JsonRoute, check_text_size
 from zenbat_app.http.routes.counts import Uncounted
@@ -23,7 +23,7 @@ class _Options(Wire):
 class EngineTokenizeRequest(_Options, ChatSettings):
     """Send `prompt` or `messages`. `add_special_tokens` is true by default for a prompt, and false for messages."""
 
-    messages: NotRequired[list[ChatMessage] | None]
+    messages: NotRequired[Items[ChatMessage] | None]
 
 
 class EngineTokenizeReply(Uncounted):
