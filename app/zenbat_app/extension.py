@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from litestar.types import ControllerRouterHandler
 
+    from zenbat import JsonObject
+
 # Imported only where the settings have a [meter] table. `prepare(settings)` is called once before the workers start,
 # and `create(settings, registry) -> Extension` in each worker, before its event loop runs.
 METER = "zenbat_meter.extension"
@@ -25,3 +27,6 @@ class Extension(Protocol):
 
     def endpoints(self, model_id: str) -> Sequence[str]:
         """The paths that the extension serves for this model."""
+
+    def openapi_paths(self) -> "JsonObject":
+        """Its routes, as the OpenAPI document's `paths`. A pydantic TypeAdapter may stand for a body's schema."""

@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager, closing
 
 from litestar.types import ControllerRouterHandler
 
-from zenbat import Registry, Settings
+from zenbat import JsonObject, Registry, Settings
 from zenbat_app.extension import Extension
 from zenbat_meter.api.admin import admin_router
+from zenbat_meter.api.document import openapi_paths
 from zenbat_meter.api.own import own_router
 from zenbat_meter.callers import Callers
 from zenbat_meter.config import Config
@@ -70,6 +71,9 @@ class Meter:
     def endpoints(self, model_id: str) -> Sequence[str]:
         upstream = self._gateway.upstreams.get(model_id)
         return upstream.offer.endpoints if upstream else ()
+
+    def openapi_paths(self) -> JsonObject:
+        return openapi_paths()
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:

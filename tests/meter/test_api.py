@@ -4,6 +4,7 @@ import anthropic
 import httpx
 import openai
 import pytest
+import schemathesis
 
 from support.meter import ADMIN_KEY, CHARGE, PROMPT, Account, body_for
 from support.reference import STARTER
@@ -24,6 +25,23 @@ def test_no_key_and_a_wrong_method(meter, account):
     reply = httpx.post(meter.url + CHAT, json=body_for(CHAT), trust_env=False)
     assert reply.json() == {"error": {"type": "authentication_error", "message": "Missing authentication"}}
     assert meter.server.get(CHAT, headers=account.headers).status_code == 405
+
+
+def test_the_openapi_document_describes_the_meter(meter, account):
+    document = meter.server.get("/openapi.json").json()
+    api = schemathesis.openapi.from_dict(document)
+    api.validate()
+    top_up = document["paths"]["/admin/accounts/{name}/credit"]["post"]
+    assert [parameter["name"] for parameter in top_up["parameters"]] == ["name", "Idempotency-Key"]
+    assert "requestBody" in top_up
+    replies = {(path, "POST"): meter.account("none").post(path) for path in ENDPOINTS}
+    replies |= {
+        (path, "GET"): meter.server.get(path, headers=account.headers) for path in ("/v1/balance", "/v1/requests")
+    }
+    replies["/admin/accounts", "GET"] = meter.admin.get("/accounts")
+    for (path, method), reply in replies.items():
+        assert str(reply.status_code) in document["paths"][path][method.lower()]["responses"]
+        api[path][method].validate_response(reply)
 
 
 def test_counting_is_free_and_unlisted(meter, prompt_tokens):

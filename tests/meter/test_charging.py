@@ -213,9 +213,10 @@ def test_a_hang_up_on_a_model_without_tokenizer_pays_the_reservation(account):
         {"stream": False},
         {"stream": True, "messages": [{"role": "narrator", "content": "only the upstream takes this"}]},
         {"stream": True, "documents": [{"text": "we do not count this"}]},
+        {"stream": True, "chat_template_kwargs": {"tools": [{"function": {"name": "nor_this"}}]}},
         {"stream": True, "include_reasoning": False},
     ],
-    ids=["plain", "unreadable", "unseen input", "unseen output"],
+    ids=["plain", "unreadable", "unseen input", "unseen variables", "unseen output"],
 )
 def test_a_hang_up_that_we_could_not_count_pays_the_upstreams_usage(account, upstream, fields):
     with account.open(CHAT, max_tokens=1, mock={"hold": account.name, "after": 0}, **fields):
@@ -224,6 +225,16 @@ def test_a_hang_up_that_we_could_not_count_pays_the_upstreams_usage(account, ups
         wait_for(lambda: upstream.holding(account.name)[0].dropped, timeout=0.2)
     upstream.release(account.name)
     assert account.settled()["billed_tokens"] == CHARGE
+
+
+def test_a_hang_up_on_a_request_that_the_upstream_then_refuses_is_refunded(account, upstream):
+    unreadable = [{"role": "narrator", "content": "nobody takes this"}]
+    with account.open(CHAT, stream=True, messages=unreadable, mock={"hold": account.name, "status": 400}):
+        wait_for(lambda: upstream.holding(account.name))
+    with pytest.raises(TimeoutError):
+        wait_for(lambda: upstream.holding(account.name)[0].dropped, timeout=0.2)
+    upstream.release(account.name)
+    assert (account.settled()["status"], account.balance()["spendable"]) == ("failed", 100_000)
 
 
 THOUGHT, NAME, ARGUMENTS = "Let me think it over.", "get_weather", '{"city": "Bilbao"}'

@@ -126,6 +126,20 @@ def test_a_stream_that_just_stops_is_complete_only_if_the_model_had_finished(acc
     assert [request["status"] for request in account.requests()] == ["cut", "completed"]
 
 
+def test_a_last_event_without_its_blank_line_is_read(account):
+    completed = {"type": "response.completed", "response": {"usage": {"input_tokens": 50, "output_tokens": 5}}}
+    events = list(account.call(RESPONSES, stream=True, raw=[sse(completed).removesuffix("\n")]))
+    assert events[-1].response.usage.input_tokens == 50
+    assert (account.settled()["status"], account.balance()["spendable"]) == ("completed", 100_000 - 14)
+
+
+@pytest.mark.parametrize("fault", [f"error: {json.dumps(ERROR)}\n\n", sse({"object": "error", "message": "no"})])
+def test_a_chat_stream_that_is_done_with_nothing_has_failed(account, fault):
+    with pytest.raises(openai.APIError, match="cut off"):
+        list(account.call(CHAT, stream=True, raw=[fault, "data: [DONE]\n\n"]))
+    assert_refunded(account)
+
+
 def test_a_stream_that_waits_on_its_upstream_gets_keep_alives_and_a_refund(account, upstream):
     with account.open(CHAT, stream=True, mock={"hold": account.name, "status": 500}) as link:
         assert read_until(link, b": keep-alive\n\n", times=2).startswith(b"HTTP/1.1 200")

@@ -10,6 +10,7 @@ from litestar import Litestar
 from pydantic import TypeAdapter
 
 from zenbat import JsonObject
+from zenbat_app.extension import Extension
 from zenbat_app.http.errors import AnthropicError, OpenAIError
 from zenbat_app.http.models import ModelEntry, ModelList
 from zenbat_app.http.operations import HealthReply
@@ -38,37 +39,42 @@ SECURITY_SCHEMES = {
 @cache
 def document(service: Service) -> bytes:
     paths = dict(_get_paths()) | {route.path: {"post": _post(route, service)} for route in json_routes()}
-    described = _extension_document(service)
-    schemas = described.get("components", {}).get("schemas", {}) | _resolve_types(paths)
-    for path, operations in (paths | described.get("paths", {})).items():
+    paths |= _extension_paths(service.extension) if service.extension else {}
+    schemas = _resolve_types(paths)
+    for path, operations in paths.items():
         for method, operation in operations.items():
             operation["operationId"] = "_".join([method, *re.findall(r"\w+", path)])
     return encode_json(
         {
             "openapi": "3.1.0",
             "info": {"title": "zenbat", "version": version("zenbat"), "summary": "Exact token counts."},
-            "paths": paths | described.get("paths", {}),
+            "paths": paths,
             "components": {"schemas": schemas, "securitySchemes": SECURITY_SCHEMES},
             "security": [{name: []} for name in SECURITY_SCHEMES] if service.keys.required else [],
         }
     )
 
 
-def _extension_document(service: Service) -> JsonObject:
-    handlers = service.extension.route_handlers if service.extension else ()
-    return Litestar(handlers, logging_config=None).openapi_schema.to_schema() if handlers else {}
+def _extension_paths(extension: Extension) -> JsonObject:
+    if hasattr(extension, "openapi_paths"):
+        return extension.openapi_paths()
+    # Litestar finds the paths, but not the bodies that handlers read for themselves.
+    paths: JsonObject = Litestar(extension.route_handlers, logging_config=None).openapi_schema.to_schema()["paths"]
+    return paths
 
 
-def _json(schema: Any, description: str) -> JsonObject:
+def json_content(schema: Any, description: str) -> JsonObject:
     return {"description": description, "content": {"application/json": {"schema": TypeAdapter(schema)}}}
 
 
 def _responses(reply: Any, *errors: int) -> JsonObject:
-    return {"200": _json(reply, "OK")} | {str(status): _json(OpenAIError, ERRORS[status]) for status in errors}
+    return {"200": json_content(reply, "OK")} | {
+        str(status): json_content(OpenAIError, ERRORS[status]) for status in errors
+    }
 
 
 def _post(route: JsonRoute, service: Service) -> JsonObject:
-    body = _json(route.request, "The request")
+    body = json_content(route.request, "The request")
     body["required"] = True
     models = [model for model in service.registry if route.path in model.served_endpoints]
     if route.example and models:
@@ -77,15 +83,15 @@ def _post(route: JsonRoute, service: Service) -> JsonObject:
     responses = _responses(route.reply, 400, 401, 408, 413, 415, 422, 503)
     if route.anthropic:
         responses |= {
-            "400": _json(AnthropicError | OpenAIError, ERRORS[400]),
-            "503": _json(AnthropicError, ERRORS[503]),
+            "400": json_content(AnthropicError | OpenAIError, ERRORS[400]),
+            "503": json_content(AnthropicError, ERRORS[503]),
         }
     return {"summary": route.summary, "requestBody": body, "responses": responses}
 
 
 def _get_paths() -> Iterator[tuple[str, JsonObject]]:
     model_id = {"name": "model_id", "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
-    ready = _responses(ReadyReply) | {"503": _json(ReadyReply, "Models are still loading")}
+    ready = _responses(ReadyReply) | {"503": json_content(ReadyReply, "Models are still loading")}
     metrics = _responses(str, 401) | {"200": {"description": "OK", "content": {"text/plain": {}}}}
     for path, summary, responses, more in (
         ("/v1/models", "List the models", _responses(ModelList, 401), {}),

@@ -28,19 +28,19 @@ class _Body(TypedDict):
     """A misspelt field is refused, since these move money."""
 
 
-class _PlanChoice(_Body):
+class PlanChoice(_Body):
     plan: str
 
 
-class _NewAccount(_PlanChoice):
+class NewAccount(PlanChoice):
     name: str
 
 
-class _NewKey(_Body):
+class NewKey(_Body):
     label: NotRequired[str]
 
 
-class _Amount(_Body):
+class Amount(_Body):
     tokens: int
 
 
@@ -65,7 +65,7 @@ def admin_router(ledger: Ledger) -> Router:
 
     @post("/accounts")
     async def add_account(request: AnyRequest) -> JsonObject:
-        body = await _read(request, _NewAccount)
+        body = await _read(request, NewAccount)
         account_id = await to_thread(office.add_account, ledger, body["name"], body["plan"])
         return await to_thread(reports.read_overview, ledger, account_id)
 
@@ -76,7 +76,7 @@ def admin_router(ledger: Ledger) -> Router:
     @patch("/accounts/{name:str}")
     async def set_plan(request: AnyRequest, name: Name) -> JsonObject:
         account_id = await find(name)
-        await to_thread(office.set_plan, ledger, account_id, (await _read(request, _PlanChoice))["plan"])
+        await to_thread(office.set_plan, ledger, account_id, (await _read(request, PlanChoice))["plan"])
         return await to_thread(reports.read_overview, ledger, account_id)
 
     @get("/accounts/{name:str}/requests")
@@ -98,7 +98,7 @@ def admin_router(ledger: Ledger) -> Router:
     @post("/accounts/{name:str}/keys")
     async def add_key(request: AnyRequest, name: Name) -> JsonObject:
         has_body = request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers
-        body = await _read(request, _NewKey) if has_body else _NewKey()
+        body = await _read(request, NewKey) if has_body else NewKey()
         return await to_thread(keys.add_key, ledger, await find(name), body.get("label", ""))
 
     @post("/keys/{key_id:str}/rotate")
@@ -119,7 +119,7 @@ async def _read(request: AnyRequest, schema: type[T]) -> T:
 
 
 async def _payment(request: AnyRequest) -> tuple[int, str]:
-    tokens = (await _read(request, _Amount))["tokens"]
+    tokens = (await _read(request, Amount))["tokens"]
     if not (idempotency_key := request.headers.get("idempotency-key")):
         raise InvalidRequest("send an Idempotency-Key header, such as the payment's id, so that a retry adds nothing")
     return tokens, idempotency_key

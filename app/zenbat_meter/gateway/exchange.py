@@ -14,6 +14,7 @@ from zenbat import JsonObject
 from zenbat_app.http.errors import ClientGone, as_api_error
 from zenbat_app.http.service import Service
 from zenbat_meter.gateway.billing import CANCELLED, COMPLETED, CUT, FAILED, HUNG_UP, defies_counting, write_bill
+from zenbat_meter.gateway.closing import ClosingTime
 from zenbat_meter.gateway.downstream import Downstream
 from zenbat_meter.gateway.events import KEEP_ALIVE, Event, EventSplitter, to_json, write_event
 from zenbat_meter.gateway.formats.reading import Reading, as_object
@@ -31,6 +32,7 @@ class Exchange:
     call_upstream: Callable[[], AbstractAsyncContextManager[ClientResponse]]
     settle: Callable[[Bill], Awaitable[None]]
     keep_alive: float
+    closing_time: ClosingTime
     # The request's place in its upstream's queue, if that has one.
     place: tuple[Line, int] | None
     _started: bool = False
@@ -45,14 +47,15 @@ class Exchange:
     async def _plain(self) -> None:
         """Once started it runs to its end, also for a caller that has left: only then is its usage known."""
         try:
-            if self.place:
-                await self._while_connected(self._await_turn())
-            async with self.call_upstream() as response:
-                raw = await response.read()
-                reply = _parse(raw)
-                self.reading.read_reply(reply)
-                if not self.reading.has_output and reply.get("error"):
-                    raise self.reading.order.upstream.own_error(502, reply)
+            async with self.closing_time.enforced():
+                if self.place:
+                    await self._while_connected(self._await_turn())
+                async with self.call_upstream() as response:
+                    raw = await response.read()
+                    reply = _parse(raw)
+                    self.reading.read_reply(reply)
+                    if not self.reading.has_output and reply.get("error"):
+                        raise self.reading.order.upstream.own_error(502, reply)
         except Exception as error:
             await self.settle(Bill(CANCELLED if isinstance(error, ClientGone) else FAILED))
             raise
@@ -61,7 +64,8 @@ class Exchange:
 
     async def _stream(self) -> None:
         try:
-            await self._while_connected(self._relay())
+            async with self.closing_time.enforced():
+                await self._while_connected(self._relay())
         except ClientGone:
             await (self._charge(HUNG_UP) if self._started else self.settle(Bill(CANCELLED)))
             raise
@@ -104,7 +108,8 @@ class Exchange:
         self._pause = pause = asyncio.get_running_loop().create_future()
         if await defies_counting(self.service, self.reading.order, self.reading.format):
             pause.set_result(None)
-            await asyncio.wait([relay])
+            # Its failure is raised: an error before any output is refunded, whether or not the caller stayed for it.
+            await relay
 
     async def _await_turn(self) -> None:
         if self.place:
@@ -125,7 +130,8 @@ class Exchange:
                     await self._pause
                 passing: list[bytes] = []
                 try:
-                    for event in splitter.feed(chunk):
+                    # Some servers leave out the blank line after their last event.
+                    for event in splitter.feed(chunk or b"\n"):
                         if not reading.ended:
                             passing.append(self._read_event(event))
                 finally:
@@ -134,7 +140,7 @@ class Exchange:
                         await self._write(events)
                 if not chunk:
                     # Some servers end a complete reply without its last event.
-                    if not reading.stopped:
+                    if not (reading.stopped or reading.ended):
                         raise UnreadableReply
                     return
 
@@ -142,7 +148,9 @@ class Exchange:
         if event.data is None:
             return event.raw if event.raw.startswith(b":") else b""
         if event.data.strip() == b"[DONE]":
-            if self.reading.format != "chat" and not self.reading.stopped:
+            # A chat stream may lack a finish reason, but one with nothing at all has failed in a way we did not read.
+            answered = self.reading.format == "chat" and (self.reading.has_output or self.reading.usage)
+            if not (self.reading.stopped or answered):
                 raise UnreadableReply
             self.reading.ended = True
             return b""

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -18,12 +18,14 @@ from zenbat_app.http.service import Service
 from zenbat_meter.callers import Callers
 from zenbat_meter.errors import LedgerUnavailable, OutOfCalls, OutOfTokens
 from zenbat_meter.gateway.billing import FAILED
+from zenbat_meter.gateway.closing import ClosingTime
 from zenbat_meter.gateway.downstream import Downstream
 from zenbat_meter.gateway.events import to_json
 from zenbat_meter.gateway.exchange import Exchange
 from zenbat_meter.gateway.formats import READINGS
 from zenbat_meter.gateway.line import Line
 from zenbat_meter.gateway.order import Order, read_order
+from zenbat_meter.gateway.room import Room
 from zenbat_meter.gateway.upstream import Upstream, UpstreamError, new_session
 from zenbat_meter.ledger.books import Bill, Caller, Claim, Ledger
 from zenbat_meter.ledger.clerk import Clerk
@@ -52,9 +54,12 @@ class Gateway:
             if offer.concurrency
         }
         self._running: set[asyncio.Task[None]] = set()
+        self._room = Room()
+        self._closing_time = ClosingTime()
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
+        self._closing_time.watch_signals()
         async with new_session() as self._session:
             lines = [asyncio.create_task(line.run()) for line in self._lines.values()]
             yield
@@ -80,21 +85,33 @@ class Gateway:
 
     async def _answer(self, endpoint: str, request: Request[Any, Any, Any], downstream: Downstream) -> None:
         try:
-            await (await self._admit(endpoint, request, downstream)).run()
+            caller = await self._arrive(request)
+            async with self._room.hold(caller.account_id, dict(request.scope["headers"])) as resize:
+                await (await self._admit(endpoint, request, downstream, caller, resize)).run()
         except Exception as error:
             refusal = as_refusal(error)
             if not downstream.streaming:
                 body = refusal.reply if isinstance(refusal, UpstreamError) else READINGS[endpoint].error_body(refusal)
                 await downstream.reply(refusal.status, to_json(body), refusal.headers)
 
-    async def _admit(self, endpoint: str, request: Request[Any, Any, Any], downstream: Downstream) -> Exchange:
+    async def _arrive(self, request: Request[Any, Any, Any]) -> Caller:
         if request.method != "POST":
             raise ApiError(405, "Method Not Allowed", headers={"allow": "POST"})
-        service, headers = Service.of(request), dict(request.scope["headers"])
-        caller = await self._callers.identify(headers)
+        caller = await self._callers.identify(dict(request.scope["headers"]))
         await self._clerk.do(caller.account_id, lambda books: books.arrive(caller))
+        return caller
 
+    async def _admit(
+        self,
+        endpoint: str,
+        request: Request[Any, Any, Any],
+        downstream: Downstream,
+        caller: Caller,
+        resize: Callable[[int], None],
+    ) -> Exchange:
+        service, headers = Service.of(request), dict(request.scope["headers"])
         raw = await service.read_body(request)
+        resize(len(raw))
         read = partial(read_order, raw, endpoint, self._registry, self.upstreams)
         threads = service.lanes.for_size(len(raw)).threads
         order = read() if len(raw) <= INLINE_BYTES else await asyncio.wrap_future(threads.submit(read))
@@ -110,6 +127,7 @@ class Gateway:
             partial(order.upstream.call, self._session, endpoint, order.body, headers),
             partial(self._settle, claim),
             self._settings.keep_alive,
+            self._closing_time,
             (line, ticket) if line and ticket else None,
         )
 

@@ -30,6 +30,8 @@ _OURS = {
 }
 # With these, vLLM reads input that our count does not see.
 _UNSEEN_INPUT = ("chat_template", "documents", "previous_input_messages", "mm_payload")
+# As template variables, these would take the place of the request's own.
+_UNSEEN_VARIABLES = ("messages", "tools", "documents")
 
 _split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -88,8 +90,15 @@ def read_order(raw: bytes, endpoint: str, registry: Registry, upstreams: Mapping
         tokens=0 if in_calls else budget * choices,
         calls=choices if in_calls else 0,
         expects_usage=isinstance(options, dict) and options.get("include_usage") is True,
-        opaque=any(map(body.get, _UNSEEN_INPUT)) or body.get("include_reasoning", True) is not True,
+        opaque=_is_opaque(body),
     )
+
+
+def _is_opaque(body: JsonObject) -> bool:
+    variables = body.get("chat_template_kwargs")
+    if isinstance(variables, dict) and any(map(variables.get, _UNSEEN_VARIABLES)):
+        return True
+    return any(map(body.get, _UNSEEN_INPUT)) or body.get("include_reasoning", True) is not True
 
 
 def _find_upstream(name: Any, endpoint: str, registry: Registry, upstreams: Mapping[str, Upstream]) -> Upstream:
