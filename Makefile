@@ -39,7 +39,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .bench/transformers
 	.bench/transformers/bin/pip install --quiet transformers==5.27.1 jinja2 matplotlib
 	$(PYTHON) -m venv .bench/litellm
-	.bench/litellm/bin/pip install --quiet 'litellm[proxy]==1.115.1'
+	.bench/litellm/bin/pip install --quiet 'litellm[proxy]==1.108.22'
 	$(BIN)/pip download --quiet --no-deps --dest .bench vllm==0.36.0
 	$(BIN)/python -c "import glob, zipfile; zipfile.ZipFile(glob.glob('.bench/vllm-*.whl')[0]).extract('vllm/vllm-rs', '.bench')"
 	chmod +x .bench/vllm/vllm-rs

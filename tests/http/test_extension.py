@@ -42,6 +42,9 @@ class Meter:
     def endpoints(self, model_id):
         return ["/stream"]
 
+    def openapi_paths(self):
+        return {"/stream": {}}
+
 def prepare(settings):
     note("prepared")
 

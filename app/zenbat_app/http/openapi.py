@@ -6,11 +6,9 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from litestar import Litestar
 from pydantic import TypeAdapter
 
 from zenbat import JsonObject
-from zenbat_app.extension import Extension
 from zenbat_app.http.errors import AnthropicError, OpenAIError
 from zenbat_app.http.models import ModelEntry, ModelList
 from zenbat_app.http.operations import HealthReply
@@ -39,7 +37,7 @@ SECURITY_SCHEMES = {
 @cache
 def document(service: Service) -> bytes:
     paths = dict(_get_paths()) | {route.path: {"post": _post(route, service)} for route in json_routes()}
-    paths |= _extension_paths(service.extension) if service.extension else {}
+    paths |= service.extension.openapi_paths() if service.extension else {}
     schemas = _resolve_types(paths)
     for path, operations in paths.items():
         for method, operation in operations.items():
@@ -53,14 +51,6 @@ def document(service: Service) -> bytes:
             "security": [{name: []} for name in SECURITY_SCHEMES] if service.keys.required else [],
         }
     )
-
-
-def _extension_paths(extension: Extension) -> JsonObject:
-    if hasattr(extension, "openapi_paths"):
-        return extension.openapi_paths()
-    # Litestar finds the paths, but not the bodies that handlers read for themselves.
-    paths: JsonObject = Litestar(extension.route_handlers, logging_config=None).openapi_schema.to_schema()["paths"]
-    return paths
 
 
 def json_content(schema: Any, description: str) -> JsonObject:
