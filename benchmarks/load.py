@@ -7,6 +7,7 @@ Expected counts come from the library in this process. The exit status is 1 if a
 
 import argparse
 import asyncio
+import itertools
 import json
 import resource
 import statistics
@@ -184,8 +185,7 @@ def tool(name, parameters):
 
 async def linear(load):
     """The server's CPU time for a request, over that for a tenth of its size. A quadratic cost would show as 100."""
-    small = [[shapes(1000, 100 + run * 10 + step) for step in range(3)] for run in range(3)]
-    large = [[shapes(10_000, 200 + run)] for run in range(3)]
+    salts = itertools.count(100)
 
     def cost(model, requests, shape):
         bodies = [workloads.encode({"model": model, **request[shape]}) for request in requests]
@@ -198,6 +198,9 @@ async def linear(load):
     for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
         model = entry["id"]
         if (await load.send(workloads.encode({"model": model, **shapes(10_000, 0)["bytes"]})))[0] == 200:
+            # New ones for each model, or the small ones would come from the server's cache of histories.
+            small = [[shapes(1000, next(salts)) for _ in range(3)] for _ in range(5)]
+            large = [[shapes(10_000, next(salts))] for _ in range(5)]
             ratios = {shape: ratio(model, shape) for shape in large[0][0]}
             worst = max(ratios, key=ratios.get)
             yield f"cost of ten times the {worst}, {model[:24]}", ratios[worst], 12

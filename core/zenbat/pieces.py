@@ -9,7 +9,7 @@ from zenbat.conversation import Prompt
 from zenbat.encoder import Encoder
 
 PieceCache = ByteCache[tuple[str, int]]
-PIECE_CACHE_BYTES = 48 * 2**20
+PIECE_CACHE_BYTES = 32 * 2**20
 
 # Shorter pieces cost more in look-ups than they spare in tokenizing.
 _PIECE_CHARS = 8_000

@@ -13,8 +13,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 def keep_buffers() -> None:
     """A usual request's buffers are reused, not mapped and faulted in anew; larger ones go back when freed."""
     if _libc:
-        _libc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
-        _libc.mallopt(_M_TRIM_THRESHOLD, 32 * 2**20)
+        _libc.mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
         # Each thread would keep an arena, and its leftovers, of its own.
         _libc.mallopt(_M_ARENA_MAX, 2)
 
@@ -22,6 +22,7 @@ def keep_buffers() -> None:
 def trim() -> None:
     """Gives freed memory back to the system. Parsing a vocabulary or a large body leaves much of it behind."""
     # The collector counts objects, not bytes, so a cycle around one huge text would wait long for it.
-    gc.collect()
+    # Only the young: walking the caches too would hold up every request for 50 ms.
+    gc.collect(1)
     if _libc:
         _libc.malloc_trim(0)

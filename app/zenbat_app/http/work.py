@@ -23,7 +23,7 @@ INLINE_MESSAGES = 200
 QUICK_SECONDS, QUICK_STREAK = 0.02, 8
 SESSION_BYTES = 16 * KIB
 LARGE_BYTES = MIB
-COLLECT_BYTES = 16 * MIB
+COLLECT_BYTES = 60 * MIB
 
 # Only a hint, which spares a text the search for a history.
 _STARTS_AS_TEXT = re.compile(rb'[^\[]{0,200}?"text"').match
@@ -99,8 +99,9 @@ class Work:
                 self._streaks[key] = 0
             elif not call.is_quick and isinstance(outcome, bytes):
                 self._streaks[key] = self._streaks.get(key, 0) + 1
-        elif len(raw) > LARGE_BYTES:
-            self._uncollected += len(raw)
+        else:
+            # Smaller bodies leave less behind, in the holes between what the caches keep.
+            self._uncollected += len(raw) if len(raw) > LARGE_BYTES else len(raw) // 3
             if self._uncollected > COLLECT_BYTES:
                 self._uncollected = 0
                 memory.trim()

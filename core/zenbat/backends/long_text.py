@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from zenbat.backends.spelling import any_of
 
@@ -32,13 +33,12 @@ class LongTextCutter:
     def cut(self, text: str, special: bool) -> list[str]:
         if len(text) <= self._max_chars and not may_hold_run(text, _RUN, self._max_run):
             return [text]
-        stretches = self._named.split(text) if special else [text]
-        return [
-            part
-            for stretch in stretches
-            for start in range(0, len(stretch), self._max_chars)
-            for part in self._cut_runs(stretch[start : start + self._max_chars])
-        ]
+        cuts, start = [0], 0
+        for stretch in self._named.split(text) if special else [text]:
+            if len(stretch) > self.never_cut:
+                cuts += [start + cut for cut in self._cuts(stretch) if cut]
+            start += len(stretch)
+        return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
 
     def last_break(self, text: str) -> int:
         # The text's last characters may be the start of a named token.
@@ -46,10 +46,10 @@ class LongTextCutter:
         start = max((match.end() for match in self._named.finditer(text) if match.start() < settled), default=0)
         return start + max(0, settled - start) // self._max_chars * self._max_chars
 
-    def _cut_runs(self, text: str) -> list[str]:
-        if not may_hold_run(text, _RUN, self._max_run):
-            return [text]
-        cuts = [
-            cut for run in _RUN.finditer(text) for cut in range(run.start() + self._max_run, run.end(), self._max_run)
-        ]
-        return [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
+    def _cuts(self, stretch: str) -> Iterator[int]:
+        for start in range(0, len(stretch), self._max_chars):
+            yield start
+            part = stretch[start : start + self._max_chars]
+            if may_hold_run(part, _RUN, self._max_run):
+                for run in _RUN.finditer(part):
+                    yield from range(start + run.start() + self._max_run, start + run.end(), self._max_run)
