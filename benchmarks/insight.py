@@ -27,7 +27,7 @@ seeds = itertools.count()
 
 
 def small_chat(seed, model):
-    roles = ["user", "assistant", "user", "assistant", "user"]
+    roles = ["user", "assistant"] * 5 + ["user"]
     messages = [{"role": role, "content": workloads.text(f"{seed} {at}", 200)} for at, role in enumerate(roles)]
     return {"model": model, "messages": messages}
 

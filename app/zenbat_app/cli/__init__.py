@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it runs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -50,6 +51,8 @@ def cli() -> None:
 
 def main() -> None:
     """Every expected failure ends as one line on standard error."""
+    # Start-up makes many objects and little garbage, and the default would walk them again and again.
+    gc.set_threshold(50_000)
     logging.basicConfig(format="warning: %(message)s", level=logging.WARNING)
     try:
         status = cli.main(standalone_mode=False)
@@ -68,6 +71,8 @@ def main() -> None:
         if not isinstance(error, ZenbatError):
             raise
         status = _fail(str(error))
+    # Spares the collection at exit a walk through all that was imported.
+    gc.freeze()
     sys.exit(status)
 
 
