@@ -14,7 +14,7 @@ from zenbat.testing.scenarios import KINDS, SCENARIOS, TEXTS, Scenario
 from zenbat.wire import read_request
 
 # Where `Counter.uncounted` lists these, they are not lost in silence: every count says that they are left out.
-_REPORTED_AS = {KINDS["ZBTOOL"]: "tools[", KINDS["ZBCALL"]: ".tool_calls"}
+_REPORTED_AS = {KINDS["ZBTOOL"]: ": tools are not", KINDS["ZBCALL"]: ": tool calls are not"}
 # Longer than any length at which a tokenizer file is likely to truncate.
 _MANY_WORDS = 40_000
 
