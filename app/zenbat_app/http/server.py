@@ -1,5 +1,6 @@
 """Runs the workers under Granian."""
 
+import _thread
 import gc
 import os
 import signal
@@ -29,6 +30,12 @@ BACKLOG = 4096
 
 
 class _Supervisor(MPServer):
+    def signal_handler_interrupt(self, *_: Any) -> None:
+        """Granian's handler takes a lock that the code it interrupts may hold, as when make repeats a SIGTERM."""
+        self.interrupt_signal = True
+        # Unlike threading.Thread, this takes no lock either.
+        _thread.start_new_thread(self.main_loop_interrupt.set, ())
+
     def _respawn_workers(self, workers: list[int], *arguments: Any, **options: Any) -> None:
         """Granian exits if a new worker soon dies. That suits one that cannot start, not one that is killed."""
         killed = [index for index in workers if (self.wrks[index].inner.exitcode or 0) < 0]
