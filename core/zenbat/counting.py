@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Each engine fails in its own way on a string that is not Unicode text.
+_NOT_UNICODE = (UnicodeError, TypeError, RuntimeError)
+
 
 class Count(int):
     """A number of tokens. `uncounted` lists, by path, the parts of the request that do not reach the model."""
@@ -73,17 +76,17 @@ class Counter:
         return self.count_conversation(read_request(subject, format))
 
     def count_text(self, text: str) -> int:
-        encoder = self._encoder.value or self.encoder
+        encoder = self.encoder
         try:
             return encoder.count(text)
-        except (UnicodeError, TypeError, RuntimeError):
+        except _NOT_UNICODE:
             _refuse_surrogates(text)
             raise
 
     def count_texts(self, texts: Sequence[str]) -> list[int]:
         try:
             return self.encoder.count_each(texts)
-        except (UnicodeError, TypeError, RuntimeError):
+        except _NOT_UNICODE:
             _refuse_surrogates(*texts)
             raise
 
@@ -113,7 +116,7 @@ class Counter:
             return 0
         try:
             return self.prompts.count(prompt)
-        except (UnicodeError, TypeError, RuntimeError):
+        except _NOT_UNICODE:
             _refuse_surrogates(*([prompt] if isinstance(prompt, str) else [text for text, _ in prompt]))
             raise
 
@@ -176,7 +179,6 @@ class Counter:
 
 
 def _refuse_surrogates(*texts: str) -> None:
-    """Each engine fails in its own way on a string that is not Unicode text."""
     for text in texts:
         try:
             text.encode()
