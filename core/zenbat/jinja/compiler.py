@@ -2,11 +2,17 @@
 
 The sandbox checks every look-up and call at run time, which is most of a render's cost. Where the object is exactly
 a dict, a string, a loop or a macro, the outcome of those checks is known in advance, so the code takes a shortcut.
-Any other object goes through the sandbox.
+Any other object goes through the sandbox. The text is the same, but of two faults in one sum either may be reported.
 """
+
+import re
+from itertools import groupby
 
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
+from jinja2.idtracking import VAR_LOAD_PARAMETER
+
+from zenbat.jinja.loops import enumerate_loops
 
 _LOOP_FIELDS = {"index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem"}
 # Methods that the sandbox allows, and does not wrap as it wraps str.format.
@@ -21,9 +27,52 @@ _TESTS = {
     "none": ("(($ := ", ") is None)"),
     "mapping": ("(type($ := ", ") is dict or type($) is not str and environment.tests['mapping']($))"),
 }
+_RESOLVE = re.compile(r"^(\w+) = resolve\(('\w+')\)$")
+_RESOLVE_IN_PLACE = r"\1 = context.vars[\2] if \2 in context.vars else context.parent.get(\2, missing)"
 
 
 class ShortcutCodeGenerator(CodeGenerator):
+    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        enumerate_loops(node)
+        super().visit_Template(node, frame)
+
+    def writeline(self, x: str, node: nodes.Node | None = None, extra: int = 0) -> None:
+        """Jinja2 has no hook for the look-ups that it repeats at the top of a loop's body."""
+        super().writeline(_RESOLVE.sub(_RESOLVE_IN_PLACE, x), node, extra)
+
+    def visit_Name(self, node: nodes.Name, frame: Frame) -> None:
+        ref = frame.symbols.ref(node.name)
+        if node.ctx == "load" and (frame.symbols.find_load(ref) or [None])[0] != VAR_LOAD_PARAMETER:
+            self.write(f"({ref} if {ref} is not missing else environment.absent_name({node.name!r}))")
+        else:
+            super().visit_Name(node, frame)
+
+    def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
+        """Strings that are added up only to be written are written one by one, so that none is copied."""
+        if frame.buffer is not None or frame.require_output_check or _may_escape(frame):
+            super().visit_Output(node, frame)
+            return
+        children = [part for child in node.nodes for part in (child.nodes if type(child) is nodes.Concat else [child])]
+        for is_sum, run in groupby(children, lambda child: type(child) is nodes.Add):
+            if is_sum:
+                for child in run:
+                    self._write_sum(_terms(child), frame)
+            else:
+                super().visit_Output(nodes.Output(list(run), lineno=node.lineno), frame)
+
+    def _write_sum(self, terms: list[nodes.Expr], frame: Frame) -> None:
+        values, checks = [], ["True"]
+        for term in terms:
+            if isinstance(term, nodes.Const) and type(term.value) is str:
+                values.append(repr(term.value))
+                continue
+            values.append(name := self.temporary_identifier())
+            checks.append(f"type({name}) is str")
+            self.writeline(f"{name} = ", term)
+            self.visit(term, frame)
+        self.writeline(f"if {' and '.join(checks)}: yield {'; yield '.join(values)}")
+        self.writeline(f"else: yield str({' + '.join(values)})")
+
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         slow = f"environment.getattr($, {node.attr!r})"
         if isinstance(node.node, nodes.Name) and node.node.name == "loop" and node.attr in _LOOP_FIELDS:
@@ -58,17 +107,20 @@ class ShortcutCodeGenerator(CodeGenerator):
 
     def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         target = node.node
-        if forward_caller or node.kwargs or node.dyn_args or node.dyn_kwargs or _may_escape(frame):
+        if forward_caller or node.dyn_args or node.dyn_kwargs or _may_escape(frame):
             super().visit_Call(node, frame, forward_caller=forward_caller)
             return
+        arguments = None if node.kwargs else len(node.args)
         if isinstance(target, nodes.Getattr) and target.attr in _METHODS:
-            slow = f"environment.callee(context, environment.getattr($, {target.attr!r}), {len(node.args)})"
+            slow = f"environment.callee(context, environment.getattr($, {target.attr!r}), {arguments})"
             self._by_type(target.node, frame, _METHODS[target.attr], f"$.{target.attr}", slow)
         else:
-            self._around(target, frame, "environment.callee(context, ", f", {len(node.args)})")
+            self._around(target, frame, "environment.callee(context, ", f", {arguments})")
         self.write("(")
         for argument in node.args:
             self._around(argument, frame, "", ", ")
+        for keyword in node.kwargs:
+            self._around(keyword.value, frame, f"**{{{keyword.key!r}: ", "}, ")
         self.write(")")
 
     def _by_type(self, node: nodes.Node, frame: Frame, kind: str, shortcut: str, otherwise: str) -> None:
@@ -79,6 +131,10 @@ class ShortcutCodeGenerator(CodeGenerator):
         self.write(before.replace("$", name))
         self.visit(node, frame)
         self.write(after.replace("$", name))
+
+
+def _terms(node: nodes.Expr) -> list[nodes.Expr]:
+    return [*_terms(node.left), node.right] if isinstance(node, nodes.Add) else [node]
 
 
 def _dict_item(key: str) -> str:

@@ -10,10 +10,11 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.utils import Namespace
+from jinja2.utils import Namespace, missing
 
 from zenbat.errors import FormatRefused
 from zenbat.jinja.compiler import ShortcutCodeGenerator
+from zenbat.jinja.loops import ENUMERATE
 from zenbat.json_text import to_json
 from zenbat.limits import MAX_MESSAGES
 
@@ -46,6 +47,8 @@ class QuickEnvironment(ChatEnvironment):
         super().__init__()
         # Keyed by names in the template's source only, so it is bounded.
         self.absent_key = cache(partial(self.undefined, None, {}))
+        self.absent_name = cache(partial(self.undefined, None, missing))
+        self.filters[ENUMERATE] = enumerate
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if type(obj) is Namespace and attribute[0] != "_":
@@ -54,8 +57,10 @@ class QuickEnvironment(ChatEnvironment):
                 return value
         return super().getattr(obj, attribute)
 
-    def callee(self, context: Context, target: Any, arguments: int) -> Callable[..., Any]:
-        """What to call with this many positional arguments."""
+    def callee(self, context: Context, target: Any, arguments: int | None) -> Callable[..., Any]:
+        """What to call with this many arguments. None stands for a call with keywords."""
+        if target is Namespace:
+            return Namespace
         if (
             type(target) is Macro
             and target._argument_count == arguments
