@@ -15,13 +15,13 @@ def read_messages(body: Mapping[str, Any], earlier: Earlier = NO_EARLIER) -> Con
     check_lengths(body, "messages")
     request = validate(MessagesRequest, body)
     builder = Builder()
-    _read_turn(builder, "system", request.get("system"), "system", TOP_LEVEL)
+    _read_turn(builder, "system", request.get("system"), TOP_LEVEL)
     builder.resume(earlier)
-    for index, message in enumerate(request["messages"], earlier.length):
-        _read_turn(builder, message["role"], message.get("content"), f"messages[{index}].content", index)
+    for index, (message, sent) in enumerate(zip(request["messages"], body["messages"], strict=True), earlier.length):
+        _read_turn(builder, message["role"], message.get("content"), index)
         # Chat Completions fields, which would otherwise go missing in silence.
-        for key in ("tool_calls", "reasoning", "reasoning_content"):
-            if body["messages"][index - earlier.length].get(key):
+        for key in ("tool_calls", "reasoning", "reasoning_content") if len(sent) > len(message) else ():
+            if sent.get(key):
                 builder.skip(f"messages[{index}].{key}", "not a field of the Messages format")
     for index, tool in enumerate(request.get("tools") or ()):
         _read_tool(builder, tool, index)
@@ -38,7 +38,7 @@ def _read_tool(builder: Builder, tool: AnthropicTool, index: int) -> None:
         builder.add_tool({**tool, "parameters": schema}, index)
 
 
-def _read_turn(builder: Builder, role: str, content: Any, path: str, origin: int) -> None:
+def _read_turn(builder: Builder, role: str, content: Any, origin: int) -> None:
     parts: list[str] = []
     thoughts: list[str] = []
     calls: list[ToolCall] = []
@@ -46,11 +46,15 @@ def _read_turn(builder: Builder, role: str, content: Any, path: str, origin: int
     if isinstance(content, str):
         content = [without_billing_line(content) if role in ("system", "developer") else content]
     for position, block in enumerate(content or ()):
-        kind = None if isinstance(block, str) else block["type"]
-        if kind == "tool_result" and origin != TOP_LEVEL:
+        if isinstance(block, str) or (kind := block["type"]) == "text":
+            _read_text(block, parts)
+        elif kind == "tool_result" and origin != TOP_LEVEL:
             result: list[str] = []
             references: list[str] = []
-            _read_content(builder, block.get("content"), f"{path}[{position}].content", origin, result, references)
+            if isinstance(inner := block.get("content"), str):
+                _read_text(inner, result)
+            else:
+                _read_content(builder, inner, f"{_path(origin)}[{position}].content", origin, result, references)
             builder.add_result(result, references, block.get("tool_use_id"), None, origin)
         elif kind == "tool_use" and role == "assistant":
             calls.append(builder.call(block.get("id"), block["name"], block.get("input"), "messages", origin))
@@ -58,7 +62,7 @@ def _read_turn(builder: Builder, role: str, content: Any, path: str, origin: int
             thoughts.append(block.get("thinking") or "")
         else:
             images_before = len(builder.images)
-            _read_block(builder, block, path, position, origin, parts, parts)
+            _read_block(builder, block, _path(origin), position, origin, parts, parts)
             has_image = has_image or len(builder.images) > images_before
 
     if role == "assistant":
@@ -68,6 +72,15 @@ def _read_turn(builder: Builder, role: str, content: Any, path: str, origin: int
     else:
         text = "".join([part for part in parts if not part.startswith(BILLING_HEADER)])
         builder.add_turn("system", [text], origin, has_image)
+
+
+def _path(origin: int) -> str:
+    return "system" if origin == TOP_LEVEL else f"messages[{origin}].content"
+
+
+def _read_text(block: Any, parts: list[str]) -> None:
+    if text := (block if isinstance(block, str) else block.get("text")):
+        parts.append(text)
 
 
 def _read_content(
@@ -81,8 +94,7 @@ def _read_block(
     builder: Builder, block: Any, parent: str, position: int, origin: int, parts: list[str], references: list[str]
 ) -> None:
     if isinstance(block, str) or block["type"] == "text":
-        if text := (block if isinstance(block, str) else block.get("text")):
-            parts.append(text)
+        _read_text(block, parts)
         return
     path = f"{parent}[{position}]"
     # Validation leaves only `type` in a block that has no place where it stands.
