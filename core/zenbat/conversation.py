@@ -68,7 +68,15 @@ class Segment(NamedTuple):
 
 # A string is one segment that may yield special tokens.
 Prompt = str | list[Segment]
+# A string that has not been joined yet. Where one fragment ends means nothing.
+Fragments = tuple[str, ...]
+Rendered = Prompt | Fragments
 
 
-def prompt_text(prompt: Prompt) -> str:
+def joined(rendered: Rendered) -> Prompt:
+    return "".join(rendered) if isinstance(rendered, tuple) else rendered
+
+
+def prompt_text(rendered: Rendered) -> str:
+    prompt = joined(rendered)
     return prompt if isinstance(prompt, str) else "".join([segment.text for segment in prompt])

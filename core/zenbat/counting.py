@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Prompt
+from zenbat.conversation import Conversation, Prompt, Rendered, joined, prompt_text
 from zenbat.encoder import Encoder
 from zenbat.errors import FormatRefused, InvalidRequest, LimitExceeded, ModelUnavailable
 from zenbat.limits import PromptBudget
@@ -91,11 +91,14 @@ class Counter:
             raise
 
     def count_conversation(self, conversation: Conversation) -> Count:
-        tokens = self.count_prompt(self.render(conversation)) + sum([image.tokens for image in conversation.images])
+        tokens = self.count_prompt(self._render(conversation)) + sum([image.tokens for image in conversation.images])
         return Count.of(tokens, self.uncounted(conversation))
 
     def render(self, conversation: Conversation) -> Prompt:
         """The prompt that the model would receive. Images leave no trace in it."""
+        return joined(self._render(conversation))
+
+    def _render(self, conversation: Conversation) -> Rendered:
         render = self._loaded_format().render
         if not conversation.messages:
             return ""
@@ -107,17 +110,17 @@ class Counter:
             raise LimitExceeded("the request is nested too deeply for this model's format") from None
         except UnicodeEncodeError:
             raise InvalidRequest("a tool or a call's arguments hold a lone surrogate") from None
-        size = len(prompt) if isinstance(prompt, str) else sum(map(len, map(itemgetter(0), prompt)))
-        PromptBudget(conversation).spend(size)
+        texts = map(itemgetter(0), prompt) if isinstance(prompt, list) else prompt
+        PromptBudget(conversation).spend(len(prompt) if isinstance(prompt, str) else sum(map(len, texts)))
         return prompt
 
-    def count_prompt(self, prompt: Prompt) -> int:
+    def count_prompt(self, prompt: Rendered) -> int:
         if not prompt:
             return 0
         try:
             return self.prompts.count(prompt)
         except _NOT_UNICODE:
-            _refuse_surrogates(*([prompt] if isinstance(prompt, str) else [text for text, _ in prompt]))
+            _refuse_surrogates(prompt_text(prompt))
             raise
 
     def encode_prompt(self, prompt: Prompt) -> list[int]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from zenbat import endpoints
-from zenbat.conversation import Conversation, Prompt
+from zenbat.conversation import Conversation, Rendered
 from zenbat.encoder import Encoder
 from zenbat.files import File
 
 Paths = Mapping[File, Path]
-Renderer = Callable[[Conversation], Prompt]
+Renderer = Callable[[Conversation], Rendered]
 
 
 class Tokenizer(Protocol):

@@ -1,20 +1,23 @@
 """Counts a prompt piece by piece, since an agent sends its whole history again on every turn."""
 
 import sys
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from zenbat.byte_cache import ByteCache
-from zenbat.conversation import Prompt
+from zenbat.conversation import Fragments, Rendered
 from zenbat.encoder import Encoder
 
-PieceCache = ByteCache[tuple[str, int]]
-PIECE_CACHE_BYTES = 32 * 2**20
+PieceCache = ByteCache[tuple[tuple[Encoder, bool, str] | None, int]]
+PIECE_CACHE_BYTES = 16 * 2**20
 
 # Shorter pieces cost more in look-ups than they spare in tokenizing.
 _PIECE_CHARS = 8_000
 # Up to this length, a text is its own key.
 _SHORT_CHARS = 64
+_SEEN_ONCE = (None, 0)
 
 
 class PromptCounter:
@@ -25,42 +28,78 @@ class PromptCounter:
         self._encoder = encoder
         self._cache = cache
         self._separator = separator
-        self._piece_chars = piece_chars
+        self._piece_chars = max(piece_chars, len(separator or ""))
         self._hazards = _hazards(separator, encoder) if separator else ()
         self._count_short = lru_cache(maxsize=4096)(lambda segment: encoder.count(*segment))
 
-    def count(self, prompt: Prompt) -> int:
-        if isinstance(prompt, str):
-            return self._count_text(prompt)
-        total = sum(map(self._count_short, [segment for segment in prompt if len(segment[0]) <= _SHORT_CHARS]))
-        for text, special in [segment for segment in prompt if len(segment[0]) > _SHORT_CHARS]:
-            total += self._count_text(text) if special else self._count_piece(text, special)
-        return total
+    def count(self, prompt: Rendered) -> int:
+        if not isinstance(prompt, list):
+            return self._count_pieces(self._pieces((prompt,) if isinstance(prompt, str) else prompt), True)
+        long = [segment for segment in prompt if len(segment[0]) > _SHORT_CHARS]
+        return (
+            sum(map(self._count_short, [segment for segment in prompt if len(segment[0]) <= _SHORT_CHARS]))
+            + self._count_pieces([text for text, special in long if not special], False)
+            + self._count_pieces([piece for text, special in long if special for piece in self._pieces((text,))], True)
+        )
 
-    def _count_text(self, text: str) -> int:
-        separator = self._separator
-        if separator is None or len(text) <= self._piece_chars:
-            return self._count_piece(text, True)
-        total = start = 0
-        cut = text.find(separator, self._piece_chars)
-        while cut >= 0:
-            if text.endswith(self._hazards, 0, cut):
-                cut = text.find(separator, cut + 1)
-                continue
-            total += self._count_piece(text[start:cut], True)
-            start, cut = cut, text.find(separator, cut + self._piece_chars)
-        return total + self._count_piece(text[start:], True)
+    def _pieces(self, fragments: Fragments) -> Iterator[str]:
+        held = []
+        for stretch in _stretches(fragments, self._separator, self._piece_chars):
+            held.append(stretch)
+            if not stretch.endswith(self._hazards):
+                yield "".join(held)
+                held.clear()
+        if held:
+            yield "".join(held)
 
-    def _count_piece(self, piece: str, special: bool) -> int:
-        # Hashing every piece whole would cost as much as the rest of a request, so the key is a sample. The piece is
-        # then compared in full: two that look alike can only miss.
-        key = (self._encoder, special, len(piece), piece[:: len(piece) // 64 + 1], piece[-32:])
-        known = self._cache.get(key)
-        if known is not None and known[0] == piece:
-            return known[1]
-        count = self._encoder.count(piece, special)
-        self._cache.put(key, (piece, count), sys.getsizeof(piece))
-        return count
+    def _count_pieces(self, pieces: Iterable[str], special: bool) -> int:
+        """A new piece is kept only if it follows a known one, or comes again: most unseen chats never do, and
+        keeping their text costs more than it spares."""
+        encoder, cache = self._encoder, self._cache
+        total, follows_known = 0, False
+        missed: list[str] = []
+        kept: list[tuple[int, int]] = []
+        for piece in pieces:
+            # Hashing every piece whole would cost as much as the rest of a request, so the key is a sample. The piece
+            # is then compared in full: two that look alike can only miss.
+            key = hash((encoder, special, len(piece), piece[:: len(piece) // 64 + 1], piece[-32:]))
+            known = cache.get(key)
+            if known and known[0] == (encoder, special, piece):
+                total += known[1]
+            else:
+                if known or follows_known:
+                    kept.append((key, len(missed)))
+                else:
+                    cache.put(key, _SEEN_ONCE, 0)
+                missed.append(piece)
+            follows_known = known is not None
+        counts = encoder.count_each(missed, special) if missed else []
+        for key, index in kept:
+            cache.put(key, ((encoder, special, missed[index]), counts[index]), sys.getsizeof(missed[index]))
+        return total + sum(counts)
+
+
+def _stretches(fragments: Fragments, separator: str | None, least: int) -> Iterator[str]:
+    """The text, cut at the first separator that a fragment holds after every `least` characters.
+
+    Each stretch is joined alone: the whole would be as wide as its widest character, and outgrow the CPU's cache.
+    """
+    starts = list(accumulate(map(len, fragments), initial=0))
+    # The stretch begins at `offset` in the fragment `first`.
+    first = offset = 0
+    while separator:
+        earliest = starts[first] + offset + least
+        for index in range(bisect_right(starts, earliest) - 1, len(fragments)):
+            if (cut := fragments[index].find(separator, max(0, earliest - starts[index]))) >= 0:
+                break
+        else:
+            break
+        if index == first:
+            yield fragments[first][offset:cut]
+        else:
+            yield "".join((fragments[first][offset:], *fragments[first + 1 : index], fragments[index][:cut]))
+        first, offset = index, cut
+    yield "".join((fragments[first][offset:], *fragments[first + 1 :])) if fragments else ""
 
 
 def separators(encoder: Encoder) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -10,35 +11,12 @@ from hypothesis import strategies as st
 import zenbat
 from support import reference as ref
 from support.strategies import damaged, twins
-from support.tiny import BYTE_LEVEL, added, tokenizer_json, user
+from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, added, tokenizer_json, user
 from zenbat.backends.tokenizer_json import JsonEncoder
 from zenbat.byte_cache import ByteCache
 from zenbat.pieces import PieceCache, PromptCounter, separators
 from zenbat.wire import parse_body, read_request
 from zenbat.wire.sessions import Sessions
-
-AWKWARD_TOKENS = [
-    added("<s>"),
-    added("<left>", lstrip=True),
-    added("<right>", rstrip=True),
-    added("<both>", lstrip=True, rstrip=True),
-    added("<word>", single_word=True),
-    added("ba", single_word=True),
-    added("<n>", normalized=True, special=False),
-    added("]x]"),
-    added("]y]"),
-    added("a<"),
-    added("<t>"),
-    added("<t>>", lstrip=True),
-]
-AWKWARD_SECTIONS = {
-    "plain": {},
-    "prefix space": {"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": True}},
-    "first only": {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"}},
-    "always": {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}},
-    "prepend": {"normalizer": {"type": "Prepend", "prepend": "▁"}},
-    "strip": {"normalizer": {"type": "Strip", "strip_left": True, "strip_right": True}},
-}
 
 
 def check_pieces(encoder, rounds):
@@ -50,10 +28,14 @@ def check_pieces(encoder, rounds):
         tokens = [separator] * 3 + [rng.choice(encoder.added_tokens).text for _ in range(4)]
         fragments = [cut for token in tokens[2:] for cut in (token[:-1], token[1:])]
         atoms = [*tokens, *tokens, *fragments, " ", "  ", "\n", "a", "b", " ab", "1", "e", "\u0301", "你", ">"]
-        counter = PromptCounter(encoder, cache, separator, piece_chars=1)
+        counter = PromptCounter(encoder, cache, separator, piece_chars=rng.choice([1, 1, 20]))
         for _ in range(10):
             text = "".join(rng.choices(atoms, k=12))
-            assert [counter.count(text), counter.count(text)] == [len(encoder.encode(text))] * 2, (separator, text)
+            cuts = sorted(rng.choices(range(len(text) + 1), k=rng.randrange(5)))
+            unjoined = tuple(text[start:end] for start, end in pairwise([0, *cuts, len(text)]))
+            # A piece is noted, then kept, then found.
+            counts = [counter.count(prompt) for prompt in (text, unjoined) * 3]
+            assert counts == [len(encoder.encode(text))] * 6, (separator, unjoined)
 
 
 @pytest.mark.parametrize("sections", AWKWARD_SECTIONS.values(), ids=AWKWARD_SECTIONS)
@@ -70,7 +52,20 @@ def test_pieces_that_look_alike_keep_their_own_counts():
     encoder = JsonEncoder(tokenizer_json([added("<s>")]))
     counter = PromptCounter(encoder, PieceCache(2**20), "<s>", piece_chars=1)
     # They differ only where the key takes no sample: "ab" is one token, and "xx" two.
-    assert [counter.count(f"x{pair}{'x' * 5000}") for pair in ("ab", "xx", "ab")] == [5002, 5003, 5002]
+    assert [counter.count(f"x{pair}{'x' * 5000}") for pair in ("ab", "ab", "xx", "ab")] == [5002, 5002, 5003, 5002]
+
+
+def test_a_history_is_kept_once_it_comes_again(monkeypatch):
+    encoder, cache, counted = JsonEncoder(tokenizer_json([added("<s>")])), PieceCache(2**20), []
+    count_each = encoder.count_each
+    monkeypatch.setattr(
+        encoder, "count_each", lambda texts, special: counted.append(texts) or count_each(texts, special)
+    )
+    counter, turns = PromptCounter(encoder, cache, "<s>", piece_chars=1), ["<s>" + letter * 20_001 for letter in "wxyz"]
+    counter.count(tuple(turns[:2]))
+    assert cache.bytes < 20_000
+    assert [counter.count(tuple(turns[:length])) for length in (2, 3, 4)] == [40_004, 60_006, 80_008]
+    assert counted == [turns[:2], turns[:2], [turns[2]], [turns[3]]]
 
 
 @pytest.mark.parametrize("model_id", ref.COUNTING_MODELS)

@@ -32,6 +32,19 @@ EXPRESSIONS = [
     "{{ (x | safe).strip() + '<' }}",
     "{% for i in [1, 2] %}{{ y }}{% block b scoped %}{{ i }}{{ x }}{{ z }}{% endblock %}{% endfor %}{% set y = x %}",
     "{% macro m() %}{{ y }}{% endmacro %}{{ m() }}{% set y = x %}{{ m() }}{% block b %}{{ y }}{% endblock %}",
+    "{{ '<' + x + '>' }}",
+    "{{ x + x }}{{ x + (x + x) }}{{ 1 + x }}",
+    "{{ '<' + (x | string | safe) + '<' }}{{ 'a' + 'b' }}{{ x ~ ('a' + x.type) }}",
+    "{% filter upper %}{{ 'a' + x }}{% endfilter %}{% set y %}{{ x + 'b' }}{% endset %}{{ y }}",
+    "{% for i in x %}{{ loop.index0 }}{{ loop.first }}{{ i }}{% else %}none{{ loop is defined }}{% endfor %}",
+    "{% for a, b in x %}{{ loop.index0 + 1 }}{{ a }}{% if not loop.first %}{% break %}{% endif %}{% endfor %}",
+    "{% for i in x %}{% for j in [loop.index0, 7] %}{{ loop.first }}{{ j }}{% endfor %}{{ loop.first }}{% endfor %}",
+    "{% for i in x %}{% for j in 'a' if loop.first %}{{ loop }}{% else %}{{ loop.index0 }}{% endfor %}{% endfor %}",
+    "{% for i in x if i %}{{ loop.index0 }}{% endfor %}{% for i in x %}{{ loop.first }}{{ loop['last'] }}{% endfor %}",
+    "{% for i in x %}{% macro m() %}{{ loop.index0 }}{% endmacro %}{{ m() }}{% endfor %}",
+    "{% for i in x %}{% if loop.first %}{% set y = i %}{% endif %}{{ y }}{{ y.a }}{% endfor %}",
+    "{% set ns = namespace({'a': 1}, b=x, class=2) %}{{ ns.a }}{{ ns.b }}{{ ns.class }}{{ x.split(sep='a') }}",
+    "{% macro m(a, b) %}{{ a }}{{ b }}{% endmacro %}{{ m(b=1, a=x) }}{{ m(x, b=2) }}{{ m(x, c=2) }}",
     "{{ x.update({}) }}",
     "{{ x.__class__.__name__ }}",
 ]
@@ -166,4 +179,4 @@ def test_named_templates(tmp_path):
     file = zenbat.LocalFolder(tmp_path).file("config.json")
     render = zenbat.JinjaTemplate(file).load({file: tmp_path / "config.json"})
     bodies = [{"messages": [user("Hi")], "tools": tools} for tools in ([], [tool()])]
-    assert [render(read_request(body)) for body in bodies] == ["default", "tool_use"]
+    assert [zenbat.prompt_text(render(read_request(body))) for body in bodies] == ["default", "tool_use"]

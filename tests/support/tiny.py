@@ -15,6 +15,30 @@ def added(content, **flags):
     return {"content": content, **defaults, **flags}
 
 
+AWKWARD_TOKENS = [
+    added("<s>"),
+    added("<left>", lstrip=True),
+    added("<right>", rstrip=True),
+    added("<both>", lstrip=True, rstrip=True),
+    added("<word>", single_word=True),
+    added("ba", single_word=True),
+    added("<n>", normalized=True, special=False),
+    added("]x]"),
+    added("]y]"),
+    added("a<"),
+    added("<t>"),
+    added("<t>>", lstrip=True),
+]
+AWKWARD_SECTIONS = {
+    "plain": {},
+    "prefix space": {"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": True}},
+    "first only": {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"}},
+    "always": {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}},
+    "prepend": {"normalizer": {"type": "Prepend", "prepend": "▁"}},
+    "strip": {"normalizer": {"type": "Strip", "strip_left": True, "strip_right": True}},
+}
+
+
 def tokenizer_json(added_tokens=(), **sections):
     """A byte-level BPE with four merges."""
     pieces = [*to_byte_level(bytes(range(256))), "▁", *map("".join, MERGES)]

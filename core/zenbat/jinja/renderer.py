@@ -6,7 +6,7 @@ from typing import Literal
 from jinja2 import Template, TemplateError
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Message
+from zenbat.conversation import Conversation, Fragments, Message
 from zenbat.errors import FormatRefused
 from zenbat.jinja import JinjaTemplate, Variables
 from zenbat.jinja.messages import Passing, merge_system, template_messages
@@ -39,7 +39,7 @@ class JinjaRenderer:
             self._passing = "list if several"
         self.later_system = declared.later_system or self._probe_later_system()
 
-    def __call__(self, conversation: Conversation) -> str:
+    def __call__(self, conversation: Conversation) -> str | Fragments:
         if self.later_system == "merged":
             merged = merge_system(conversation.messages, "\n" if self.parts == "joined" else "")
             conversation = replace(conversation, messages=merged)
@@ -47,7 +47,7 @@ class JinjaRenderer:
             return self._render_open_ended(conversation)
         return self._render(self._passing, conversation)
 
-    def _render(self, passing: Passing, conversation: Conversation) -> str:
+    def _render(self, passing: Passing, conversation: Conversation) -> Fragments:
         declared = self._declared
         variables: Variables = {key: value for key, value in conversation.options.items() if key not in self._reserved}
         variables.update(
@@ -76,13 +76,13 @@ class JinjaRenderer:
         finally:
             # Macros make the context a cycle, which would hold the request's text until the next collection.
             context.vars.clear()
-        return "".join(fragments)
+        return tuple(fragments)
 
     def _render_open_ended(self, conversation: Conversation) -> str:
         *earlier, last = conversation.messages
         *parts, text = last.parts or ("",)
         marked = [*earlier, replace(last, parts=(*parts, text + _CONTINUE_HERE))]
-        rendered = self._render(self._passing, replace(conversation, messages=marked))
+        rendered = "".join(self._render(self._passing, replace(conversation, messages=marked)))
         prompt, mark, rest = rendered.rpartition(_CONTINUE_HERE.strip())
         if not mark:
             raise FormatRefused("continue_final_message: the model's format does not write the final message")
