@@ -19,10 +19,10 @@ def keep_buffers() -> None:
         _libc.mallopt(_M_ARENA_MAX, 2)
 
 
-def trim() -> None:
+def trim(generation: int = 1) -> None:
     """Gives freed memory back to the system. Parsing a vocabulary or a large body leaves much of it behind."""
     # The collector counts objects, not bytes, so a cycle around one huge text would wait long for it.
-    # Only the young: walking the caches too would hold up every request for 50 ms.
-    gc.collect(1)
+    # As a rule only the young: walking the caches too would hold up every request for 50 ms.
+    gc.collect(generation)
     if _libc:
         _libc.malloc_trim(0)

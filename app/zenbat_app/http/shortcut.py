@@ -77,13 +77,12 @@ class _Dispatcher(impl.AsyncIORSGIApp):
     def _on_body(self, proto: Any, raw: bytes) -> None:
         if request := self._reading.pop(proto, None):
             request.raw = raw
-            if outcome := self._service.work.attempt_here(request.call, raw, alone=len(self._open) == 1):
+            service = self._service
+            if outcome := service.work.attempt_here(request.call, raw):
                 self._finish(request, outcome)
             else:
-                self._service.lanes.for_size(len(raw)).threads.submit(self._on_thread, request)
-
-    def _on_thread(self, request: _Request) -> None:
-        self._finish(request, self._service.work.attempt(request.call, request.raw))
+                job = service.work.submit(request.call, raw, service.lanes.for_size(len(raw)))
+                job.add_done_callback(lambda done: self._finish(request, done.result()))
 
     def _finish(self, request: _Request, outcome: Outcome) -> None:
         proto = request.proto

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from concurrent.futures import Future
+from functools import partial
 from time import perf_counter
 
 import msgspec
@@ -16,8 +18,8 @@ from zenbat_app.http.lanes import KIB, MIB, Lane
 from zenbat_app.http.loads import Loads
 from zenbat_app.http.route import Call, JsonRoute, NotLoaded, NotQuick
 
-# The largest body that is counted where it arrives, when other requests are open and when none is.
-INLINE_BYTES, INLINE_BYTES_ALONE = 16 * KIB, 128 * KIB
+# The largest body that is counted where it arrives.
+INLINE_BYTES = 16 * KIB
 INLINE_MESSAGES = 200
 # A model's first answers are timed on a thread, and one slow answer sends it back there.
 QUICK_SECONDS, QUICK_STREAK = 0.02, 8
@@ -49,17 +51,23 @@ class Work:
             outcome = await self._on_thread(call, raw, lane, receive)
         return outcome
 
-    def attempt_here(self, call: Call, raw: bytes, *, alone: bool = False) -> Outcome | None:
+    def attempt_here(self, call: Call, raw: bytes) -> Outcome | None:
         """For a thread that other requests wait on. None unless the answer is surely quick."""
-        if not call.route.quick or len(raw) > (INLINE_BYTES_ALONE if alone else INLINE_BYTES):
+        if not call.route.quick or len(raw) > INLINE_BYTES:
             return None
         call.is_quick = self._is_quick
         outcome = self.attempt(call, raw)
         call.is_quick = None
         return None if isinstance(outcome, NotQuick) else outcome
 
+    def submit(self, call: Call, raw: bytes, lane: Lane) -> Future[Outcome]:
+        """A usual request runs whole on the express engine's thread if that is free, which spares its count a hop."""
+        job, express = partial(self.attempt, call, raw), self._loads.express
+        is_usual = call.route.quick and INLINE_BYTES < len(raw) <= LARGE_BYTES
+        return (express.submit(job) if express and is_usual else None) or lane.threads.submit(job)
+
     async def _on_thread(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> Outcome:
-        job = lane.threads.submit(self.attempt, call, raw)
+        job = self.submit(call, raw, lane)
         done = asyncio.wrap_future(job)
         if len(raw) > LARGE_BYTES:
             gone = asyncio.ensure_future(receive())
@@ -93,7 +101,7 @@ class Work:
             outcome = as_api_error(error, anthropic=call.route.anthropic).with_traceback(None)
         finally:
             call.body, call.parsed = {}, None
-        if len(raw) <= INLINE_BYTES_ALONE:
+        if len(raw) <= INLINE_BYTES:
             key = (call.route, call.counter)
             if perf_counter() - started > QUICK_SECONDS:
                 self._streaks[key] = 0

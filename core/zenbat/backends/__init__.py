@@ -25,10 +25,14 @@ class _OneFile:
 class TokenizerJson(_OneFile):
     """A Hugging Face tokenizer.json."""
 
-    def load(self, paths: Paths) -> Encoder:
-        from zenbat.backends.tokenizer_json import JsonEncoder
+    _: KW_ONLY
+    # The pinned file has been tested on fastokens, so a server may count long texts with that.
+    express: bool = False
 
-        return JsonEncoder(paths[self.file].read_text(encoding="utf-8-sig"))
+    def load(self, paths: Paths) -> Encoder:
+        from zenbat.backends.staged import load_tokenizer_json
+
+        return load_tokenizer_json(self, paths)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class TiktokenRanks(_OneFile):
     # every `max_chars` characters, then within each slice after `max_run` spaces or non-spaces in a row.
     max_chars: int | None = None
     max_run: int | None = None
+    # As for TokenizerJson.
+    express: bool = False
 
     @property
     def files(self) -> Sequence[File]:

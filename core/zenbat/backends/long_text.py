@@ -1,4 +1,4 @@
-"""Cuts long text where a maker's own tokenizer code does, since each cut can change the count."""
+"""Finds long runs in a text, and cuts it where a maker's own tokenizer code does: each cut can change the count."""
 
 import re
 import sys
@@ -9,6 +9,9 @@ from zenbat.backends.spelling import any_of
 
 # `\s` is `str.isspace`.
 _RUN = re.compile(r"\s++|\S++")
+# What a byte-level tokenizer may take for one word.
+_WORD = re.compile(r"\s++|[^\s\d,.，。]++|[^\s\w]++|\d++")
+_HUGE_WORD = 500_000
 
 
 def may_hold_run(text: str, run: re.Pattern[str], length: int) -> bool:
@@ -17,6 +20,10 @@ def may_hold_run(text: str, run: re.Pattern[str], length: int) -> bool:
     return len(text) > length and any(
         run.fullmatch(text, start, start + half) for start in range(0, len(text) - half + 1, half)
     )
+
+
+def has_huge_word(text: str) -> bool:
+    return len(text) > _HUGE_WORD and may_hold_run(text, _WORD, _HUGE_WORD)
 
 
 class LongTextCutter:

@@ -9,12 +9,15 @@ import json
 import logging
 import threading
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import tiktoken
 
 from zenbat.backends import TiktokenRanks
+from zenbat.backends.express import Express, can_start
 from zenbat.backends.long_text import LongTextCutter
+from zenbat.backends.merges import as_lines, live_merges
 from zenbat.backends.spelling import to_byte_level
 from zenbat.backends.tokenizer_json import COMPILES, JsonEncoder
 from zenbat.encoder import AddedToken, Encoder
@@ -30,6 +33,7 @@ _TRIAL = "He'LL say it's 1234567.89 ÉtéÉTÉ 你好世界abc こんにちは �
 
 class RanksEncoder(Encoder):
     def __init__(self, declared: TiktokenRanks, paths: Paths) -> None:
+        self._declared, self._paths = declared, paths
         self._pattern = declared.pattern
         self._ranks: dict[bytes, int] | None = _read_ranks(paths[declared.file])
         named = dict(declared.special_tokens)
@@ -45,12 +49,21 @@ class RanksEncoder(Encoder):
         self._lock = threading.Lock()
 
     def warm(self) -> None:
+        self._compile(express=False)
+
+    def warm_with_express(self) -> Express | None:
+        if self._declared.express and can_start(self._paths):
+            self._compile(express=True)
+        return self._engine.express if isinstance(self._engine, JsonEncoder) else None
+
+    def _compile(self, *, express: bool) -> None:
         with self._lock:
             ranks, self._ranks = self._ranks, None
             if ranks is None or not COMPILES:
                 return
             try:
-                compiled = JsonEncoder(_as_tokenizer_json(self._pattern, ranks, self._special))
+                definition = _as_tokenizer_json(self._pattern, ranks, self._special, lean=express)
+                compiled = JsonEncoder(definition, express=express)
                 trial = _TRIAL + "".join(self._special)
                 if compiled.encode(trial) != self._engine.encode(trial):
                     raise ValueError("its ids differ")
@@ -62,13 +75,20 @@ class RanksEncoder(Encoder):
         return [token for part in self._cutter.cut(text, special) for token in self._engine.encode(part, special)]
 
     def count(self, text: str, special: bool = True) -> int:
+        if self._ranks is None and len(text) <= self._cutter.never_cut:
+            return self._engine.count(text, special)
+        return self.count_each([text], special)[0]
+
+    def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
         if self._ranks is not None:
-            self._chars_seen += len(text)
+            self._chars_seen += sum(map(len, texts))
             if self._chars_seen > _CHARS_WORTH_COMPILING:
                 self.warm()
-        if len(text) <= self._cutter.never_cut:
-            return self._engine.count(text, special)
-        return sum(self._engine.count_each(self._cutter.cut(text, special), special))
+        if max(map(len, texts), default=0) <= self._cutter.never_cut:
+            return self._engine.count_each(texts, special)
+        cut = [self._cutter.cut(text, special) for text in texts]
+        counts = iter(self._engine.count_each([part for parts in cut for part in parts], special))
+        return [sum(islice(counts, len(parts))) for parts in cut]
 
     def decode(self, ids: Sequence[int]) -> str:
         return b"".join(self.token_bytes(ids)).decode(errors="replace")
@@ -128,7 +148,7 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
     return ranks
 
 
-def _as_tokenizer_json(pattern: str, ranks: dict[bytes, int], special: dict[str, int]) -> str:
+def _as_tokenizer_json(pattern: str, ranks: dict[bytes, int], special: dict[str, int], *, lean: bool) -> str:
     """The same vocabulary as a BPE in which any two tokens merge, in the order of the token that they make."""
     vocabulary = {to_byte_level(token): rank for token, rank in sorted(ranks.items(), key=lambda item: item[1])}
     merges = [
@@ -137,6 +157,7 @@ def _as_tokenizer_json(pattern: str, ranks: dict[bytes, int], special: dict[str,
         for cut in range(1, len(token))
         if token[:cut] in vocabulary and token[cut:] in vocabulary
     ]
+    lines = as_lines(live_merges(merges) if lean else merges)
     flags = {"special": True, "normalized": False, "lstrip": False, "rstrip": False, "single_word": False}
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
@@ -149,7 +170,7 @@ def _as_tokenizer_json(pattern: str, ranks: dict[bytes, int], special: dict[str,
             ],
             "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, byte_level]},
             "decoder": byte_level,
-            "model": {"type": "BPE", "ignore_merges": True, "vocab": vocabulary, "merges": merges},
+            "model": {"type": "BPE", "ignore_merges": True, "vocab": vocabulary, "merges": lines},
         },
         ensure_ascii=False,
     )

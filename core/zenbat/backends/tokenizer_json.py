@@ -10,7 +10,8 @@ from typing import Any
 
 import tokenizers
 
-from zenbat.backends.long_text import may_hold_run
+from zenbat.backends.express import LEAST_CHARS, start_express
+from zenbat.backends.long_text import has_huge_word
 from zenbat.backends.spelling import from_byte_level, from_piece
 from zenbat.encoder import AddedToken, Encoder
 
@@ -21,13 +22,10 @@ COMPILES = hasattr(tokenizers.Tokenizer, "compile")
 _WORD_EDGE = re.compile(r'(?<=\w)(?= \w|[,，。])|(?:(?<=\S\n)|(?<=\S\r\n))(?=[\w{\["])')
 _WINDOW = 256
 _EDGES_TRIED = 16
-# What a byte-level tokenizer may take for one word.
-_WORD = re.compile(r"\s++|[^\s\d,.，。]++|[^\s\w]++|\d++")
-_HUGE_WORD = 500_000
 
 
 class JsonEncoder(Encoder):
-    def __init__(self, definition: str) -> None:
+    def __init__(self, definition: str, *, express: bool = False) -> None:
         tokenizer: Any = tokenizers.Tokenizer.from_str(definition)
         if COMPILES:
             tokenizer.truncation = tokenizer.padding = None
@@ -45,6 +43,7 @@ class JsonEncoder(Encoder):
             AddedToken(token.content, not (token.normalized or token.lstrip or token.single_word))
             for token in added.values()
         ]
+        self.express = start_express(definition, self) if express else None
 
     @cached_property
     def _plain_engine(self) -> Any:
@@ -58,7 +57,7 @@ class JsonEncoder(Encoder):
         if not COMPILES:
             return (engine if special else self._plain_engine).encode(text, add_special_tokens=False)
         encoding = engine.encode(text, add_special_tokens=False, encode_special_tokens=not special)
-        if len(text) > _HUGE_WORD and may_hold_run(text, _WORD, _HUGE_WORD):
+        if has_huge_word(text):
             self._replace(engine)
         return encoding
 
@@ -73,7 +72,11 @@ class JsonEncoder(Encoder):
         return ids
 
     def count(self, text: str, special: bool = True) -> int:
-        return len(self._encode(text, special))
+        return len(self._encode(text, special)) if len(text) < LEAST_CHARS else self.count_each([text], special)[0]
+
+    def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
+        counts = self.express.count_each(texts, special) if self.express else None
+        return counts or [len(self._encode(text, special)) for text in texts]
 
     def decode(self, ids: Sequence[int]) -> str:
         # The engine skips unknown ids in silence.

@@ -1,0 +1,87 @@
+"""A byte-level BPE that is compiled only when it is worth it.
+
+Compiling a large vocabulary takes a second. The first few small counts compile just the tokens that they can use.
+"""
+
+import codecs
+import threading
+from collections.abc import Sequence
+
+from zenbat.backends import TokenizerJson
+from zenbat.backends.bpe_file import BpeFile
+from zenbat.backends.express import Express, can_start
+from zenbat.backends.tokenizer_json import JsonEncoder
+from zenbat.encoder import Encoder
+from zenbat.errors import unloadable
+from zenbat.model import Paths
+
+EARLY_COUNTS, EARLY_CHARS = 3, 100_000
+
+
+def load_tokenizer_json(declared: TokenizerJson, paths: Paths) -> Encoder:
+    definition = paths[declared.file].read_bytes().removeprefix(codecs.BOM_UTF8)
+    file = BpeFile.read(definition)
+    return StagedEncoder(declared, paths, file) if file else JsonEncoder(definition.decode())
+
+
+class StagedEncoder(Encoder):
+    def __init__(self, declared: TokenizerJson, paths: Paths, file: BpeFile) -> None:
+        self._declared, self._paths = declared, paths
+        # With no merges, this shows the symbols that the model gets after normalising and splitting.
+        self._speller = JsonEncoder(file.for_symbols(""))
+        self.added_tokens = self._speller.added_tokens
+        self._stage: BpeFile | str | JsonEncoder = file
+        self._early_counts = 0
+        self._compiling = threading.Lock()
+
+    def count(self, text: str, special: bool = True) -> int:
+        stage = self._stage
+        return stage.count(text, special) if type(stage) is JsonEncoder else self.count_each([text], special)[0]
+
+    def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
+        stage = self._stage
+        if isinstance(stage, BpeFile) and self._early_counts < EARLY_COUNTS and sum(map(len, texts)) <= EARLY_CHARS:
+            self._early_counts += 1
+            ids = [token for text in texts for token in self._speller.encode(text, special)]
+            return JsonEncoder(stage.for_symbols("".join(self._speller.token_strings(ids)))).count_each(texts, special)
+        return self._whole.count_each(texts, special)
+
+    @property
+    def _whole(self) -> JsonEncoder:
+        return self._compile(express=False)
+
+    def _compile(self, *, express: bool) -> JsonEncoder:
+        with self._compiling:
+            if isinstance(self._stage, BpeFile):
+                # Its many small objects go before the engines come, or what is made meanwhile would pin their pages.
+                self._stage = self._stage.whole(lean=express)
+            if isinstance(self._stage, str):
+                try:
+                    self._stage = JsonEncoder(self._stage, express=express)
+                except Exception as error:
+                    raise unloadable(list(self._paths.values()), error) from error
+            return self._stage
+
+    def warm(self) -> None:
+        self._compile(express=False)
+
+    def warm_with_express(self) -> Express | None:
+        return self._compile(express=True).express if self._declared.express and can_start(self._paths) else None
+
+    def encode(self, text: str, special: bool = True) -> list[int]:
+        return self._whole.encode(text, special)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._whole.decode(ids)
+
+    def token_strings(self, ids: Sequence[int]) -> list[str]:
+        return self._whole.token_strings(ids)
+
+    def token_bytes(self, ids: Sequence[int]) -> list[bytes]:
+        return self._whole.token_bytes(ids)
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        return self._whole.frame()
+
+    def last_break(self, text: str) -> int:
+        return self._whole.last_break(text)

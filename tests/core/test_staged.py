@@ -1,0 +1,94 @@
+"""A vocabulary that is cut down, to one text or to the merges that apply, counts as the whole file does."""
+
+import json
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import zenbat
+from support import reference as ref
+from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, added, counter_of, tokenizer_json
+from zenbat.backends import staged
+from zenbat.backends.bpe_file import BpeFile
+from zenbat.backends.merges import live_merges
+from zenbat.backends.tokenizer_json import JsonEncoder
+
+ATOMS = ["ab", " ab", "  ", "\n", "e\u0301", "\u212a", "你好", "🙂", "1234", "'LL", " international", "=" * 70, "ſ"]
+
+
+def encoder_of(folder, definition):
+    (folder / "tokenizer.json").write_text(definition, encoding="utf-8-sig")
+    return counter_of(
+        zenbat.Model("m", zenbat.TokenizerJson(zenbat.LocalFolder(folder).file("tokenizer.json")))
+    ).encoder
+
+
+def check_early_counts(encoder, whole, rounds):
+    rng = random.Random(0)
+    for special in [True, False] * rounds:
+        atoms = ATOMS + [token.text for token in rng.choices(whole.added_tokens, k=4)]
+        texts = ["".join(rng.choices(atoms, k=length)) for length in (0, 1, 2, 5, 40)]
+        assert encoder.count_each(texts, special) == whole.count_each(texts, special), texts
+    assert sorted(encoder.added_tokens) == sorted(whole.added_tokens)
+    assert isinstance(encoder._stage, BpeFile)
+
+
+@pytest.fixture
+def never_compiles(monkeypatch):
+    monkeypatch.setattr(staged, "EARLY_COUNTS", 1000)
+
+
+@pytest.mark.parametrize("name", ["plain", "prefix space", "prepend", "strip"])
+def test_early_counts_on_tokenizers_that_strip_or_add_spaces(name, tmp_path, never_compiles):
+    definition = tokenizer_json(AWKWARD_TOKENS, **AWKWARD_SECTIONS[name])
+    check_early_counts(encoder_of(tmp_path, definition), JsonEncoder(definition), rounds=40)
+
+
+@pytest.mark.parametrize(
+    "model_id", ref.with_data([ref.DEEPSEEK, ref.GLM, ref.INKLING, ref.MIMO_PRO, ref.MINIMAX, ref.NEMOTRON])
+)
+def test_early_counts_on_every_vocabulary(model_id, never_compiles):
+    counter = zenbat.Registry.discover(zenbat.Settings(model_dir=ref.MODEL_DIR)).counter(model_id)
+    cases = [case for case in ref.vectors(model_id) if len(case["body"].get("text") or "") in range(1, 5000)]
+    assert cases and counter.count_texts([case["body"]["text"] for case in cases]) == [case["tokens"] for case in cases]
+    whole = JsonEncoder(counter.files["tokenizer.json"].path.read_text(encoding="utf-8"))
+    check_early_counts(counter.encoder, whole, rounds=2)
+
+
+def test_ids_are_the_files_own_and_counts_go_on_after_compiling(tmp_path):
+    definition = tokenizer_json([added("<s>")])
+    encoder, whole = encoder_of(tmp_path, definition), JsonEncoder(definition)
+    assert [encoder.count("x ab<s>") for _ in range(staged.EARLY_COUNTS + 2)] == [3] * (staged.EARLY_COUNTS + 2)
+    assert isinstance(encoder._stage, JsonEncoder)
+    assert encoder_of(tmp_path, definition).encode("x ab<s>") == whole.encode("x ab<s>")
+
+
+def test_a_fault_that_shows_only_in_compiling_names_the_file(tmp_path):
+    definition = json.loads(tokenizer_json())
+    definition["model"]["merges"].append(["no", "such"])
+    with pytest.raises(zenbat.ModelUnavailable, match=r"cannot load .*tokenizer\.json"):
+        encoder_of(tmp_path, json.dumps(definition)).warm()
+
+
+@given(st.randoms(use_true_random=False), st.booleans())
+@settings(max_examples=60)
+def test_merges_that_never_apply_change_no_id(rng, ignore_merges):
+    """Every cut of every token is a merge, in any order."""
+    tokens = ["a", "b"]
+    for _ in range(30):
+        tokens = list(dict.fromkeys([*tokens, rng.choice(tokens) + rng.choice(tokens[:6])]))
+    merges = [(left, right) for left in tokens for right in tokens if left + right in tokens]
+    rng.shuffle(merges)
+
+    def encoder(merges):
+        vocabulary = json.loads(tokenizer_json())["model"]["vocab"]
+        ids = {token: index for index, token in enumerate(dict.fromkeys([*vocabulary, *tokens]))}
+        model = {"type": "BPE", "vocab": ids, "merges": merges, "ignore_merges": ignore_merges}
+        return JsonEncoder(tokenizer_json(model=model))
+
+    text = " ".join("".join(random.Random(seed).choices(tokens, k=seed % 5)) for seed in range(300))
+    live = live_merges(merges)
+    assert encoder(live).encode(text) == encoder(merges).encode(text)
+    assert len(live) == len(set(map("".join, live)))
