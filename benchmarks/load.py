@@ -153,9 +153,9 @@ async def all_models(load):
     yield "peak while they loaded, MB", load.memory_mb("VmHWM"), None
 
 
-def shapes(size, salt):
+def shapes(size, salt, text):
     """Requests that grow in one way each. The salt keeps the caches out of it."""
-    words = [f"word {salt} {index}" for index in range(size)]
+    words = [f"word {salt} {index:05}" for index in range(size)]
     user = [{"role": "user", "content": words[0]}]
     calls = [{"id": word, "type": "function", "function": {"name": "f", "arguments": "{}"}} for word in words]
     results = [{"role": "tool", "tool_call_id": word, "content": word} for word in words]
@@ -171,7 +171,7 @@ def shapes(size, salt):
         "tools": {"messages": user, "tools": [tool(word, schema) for word in words]},
         "$refs": {"messages": user, "tools": [tool(words[0], schema | {"properties": {"a": links[0]}, "$defs": ring})]},
         "parts": {"messages": [{"role": "user", "content": [{"type": "text", "text": word} for word in words]}]},
-        "bytes": {"messages": [{"role": "user", "content": workloads.text(salt, size * 500)}]},
+        "bytes": {"messages": [{"role": "user", "content": text}]},
     }
 
 
@@ -185,25 +185,25 @@ def tool(name, parameters):
 
 async def linear(load):
     """The server's CPU time for a request, over that for a tenth of its size. A quadratic cost would show as 100."""
-    salts = itertools.count(100)
+    # All of one length.
+    salts, texts = itertools.count(10_000), unseen_texts(5 * MB)
 
-    def cost(model, requests, shape):
-        bodies = [workloads.encode({"model": model, **request[shape]}) for request in requests]
-        return load.server.measure(PATH, bodies)[1] / len(bodies)
+    def cost(model, shape, size, repeats):
+        text = next(texts) if shape == "bytes" else ""
+        parts = [text[len(text) * index // repeats : len(text) * (index + 1) // repeats] for index in range(repeats)]
+        bodies = [workloads.encode({"model": model, **shapes(size, next(salts), part)[shape]}) for part in parts]
+        return load.server.measure(PATH, bodies)[1] / repeats
 
-    def ratio(model, shape):
-        pairs = zip(large, small, strict=True)
-        return statistics.median(cost(model, whole, shape) / cost(model, tenth, shape) for whole, tenth in pairs)
+    def ratio(model, shape, rounds):
+        return statistics.median(cost(model, shape, 10_000, 1) / cost(model, shape, 1000, 10) for _ in range(rounds))
 
     for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
         model = entry["id"]
-        if (await load.send(workloads.encode({"model": model, **shapes(10_000, 0)["bytes"]})))[0] == 200:
-            # New ones for each model, or the small ones would come from the server's cache of histories.
-            small = [[shapes(1000, next(salts)) for _ in range(3)] for _ in range(5)]
-            large = [[shapes(10_000, next(salts))] for _ in range(5)]
-            ratios = {shape: ratio(model, shape) for shape in large[0][0]}
-            worst = max(ratios, key=ratios.get)
-            yield f"cost of ten times the {worst}, {model[:24]}", ratios[worst], 12
+        if (await load.send(workloads.encode({"model": model, **shapes(1, 0, next(texts))["bytes"]})))[0] == 200:
+            # The highest of seven noisy figures is too high, so the two that look worst are measured again.
+            suspects = sorted(shapes(1, 0, ""), key=lambda shape, model=model: ratio(model, shape, 5))[-2:]
+            worst, shape = max((ratio(model, shape, 21), shape) for shape in suspects)
+            yield f"cost of ten times the {shape}, {model[:24]}", worst, 12
 
 
 SCENARIOS = {run.__name__: run for run in (stall, parallel, huge, slow_clients, memory, all_models, linear)}

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.skipif(not find_spec("fastokens"), reason="fastokens is
 EXPRESS_MODELS = [ref.DEEPSEEK, ref.GLM, ref.KIMI_K3, ref.KIMI_K26, ref.NEMOTRON]
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
 ASCII = [*" \n\r\t'sStTlLdmrevRVEaAzZ019./!_-<|>\x0b\x1c\x00\x7f", "  ", "\n\n", "\r\n", "'ll", " the", "123"]
-OTHERS = [*"é\u0301ǅʰ你好あアー한Яя٣²Ⅷ\u00a0\u3000\u2028\x85。，’🙂\u200d\ufe0fกั々〇\U00020000İK\ufeff"]
+OTHERS = [" 'ſ", *"ſé\u0301ǅʰ你好あアー한Яя٣²Ⅷ\u00a0\u3000\u2028\x85。，’🙂\u200d\ufe0fกั々〇\U00020000İK\ufeff"]
 
 
 def in_context(c):
@@ -49,7 +49,7 @@ def check(express, texts, expected):
     for special in (True, False):
         counts = express.submit(lambda special=special: [express.count_each([text], special) for text in texts])
         for text, count in zip(texts, counts.result(), strict=True):
-            assert count == (None if "ſ" in text else [expected(text, special)]), text
+            assert count == [expected(text, special)] or (count is None and "'ſ" in text), text
         taken = [text for text in texts[-300:] if "ſ" not in text]
         assert express.count_each(taken, special) == [expected(text, special) for text in taken]
 

@@ -41,6 +41,7 @@ class Work:
         self._loads = loads
         self._sessions = Sessions()
         self._uncollected = 0
+        self._collector_pause = memory.CollectorPause()
         self._streaks: dict[tuple[JsonRoute, Counter | None], int] = {}
 
     async def answer(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> bytes | ApiError:
@@ -62,7 +63,10 @@ class Work:
 
     def submit(self, call: Call, raw: bytes, lane: Lane) -> Future[Outcome]:
         """A usual request runs whole on the express engine's thread if that is free, which spares its count a hop."""
-        job, express = partial(self.attempt, call, raw), self._loads.express
+        job, express = (
+            partial(self._attempt_large if len(raw) > LARGE_BYTES else self.attempt, call, raw),
+            self._loads.express,
+        )
         is_usual = call.route.quick and INLINE_BYTES < len(raw) <= LARGE_BYTES
         return (express.submit(job) if express and is_usual else None) or lane.threads.submit(job)
 
@@ -77,6 +81,11 @@ class Work:
             if job.cancel():
                 return ClientGone()
         return await done
+
+    def _attempt_large(self, call: Call, raw: bytes) -> Outcome:
+        # Where such requests overlap without end, the trims between them still collect.
+        with self._collector_pause.hold():
+            return self.attempt(call, raw)
 
     def _is_quick(self, call: Call) -> bool:
         messages = call.body.get("messages") or call.body.get("input")

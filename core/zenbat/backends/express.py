@@ -31,8 +31,6 @@ logger = logging.getLogger("zenbat")
 LEAST_CHARS = 32_000
 # The thread is replaced once its counts have added this much to the process.
 MOST_GROWTH = 14 * 2**20
-# Patterns that ignore case take this letter for an s. fastokens does not.
-_LONG_S = "ſ"
 _STATM = Path("/proc/self/statm")
 
 
@@ -54,7 +52,7 @@ class Express:
         is_here = hasattr(self._this_thread, "is_express")
         if not is_here and sum(map(len, texts)) < LEAST_CHARS:
             return None
-        if any(_LONG_S in text or has_huge_word(text) for text in texts):
+        if any(_has_long_s_contraction(text) or has_huge_word(text) for text in texts):
             return None
         if is_here:
             return self._count_each(texts, special)
@@ -91,6 +89,11 @@ class Express:
         return int(os.pread(self._statm, 100, 0).split()[1]) * mmap.PAGESIZE
 
 
+def _has_long_s_contraction(text: str) -> bool:
+    """Patterns that ignore case read 'ſ as 's, and fastokens does not. After a space, the apostrophe joins that."""
+    return "ſ" in text and text.count("'ſ") > text.count(" 'ſ")
+
+
 def can_start(paths: Paths) -> bool:
     """Whether fastokens runs here, and these are the very files that their plugin pins."""
     is_here = find_spec("fastokens") is not None and _STATM.exists()
@@ -115,11 +118,11 @@ def start_express(definition: str, first: Encoder) -> Express | None:
 
 def _try_out(engine: Any, first: Encoder) -> None:
     """Its code differs from one CPU to another, so tests elsewhere are not enough."""
-    characters = [chr(code) for code in (*range(0x2100), *range(0x2100, 0xD800, 37)) if chr(code) != _LONG_S]
+    characters = [chr(code) for code in (*range(0x2100), *range(0x2100, 0xD800, 37)) if chr(code) != "ſ"]
     texts = [
         "".join(f"it'{c}LL {c}{c}\n{c}  e{c}\u0301 12{c}3456.{c}\r\n" for c in characters),
         "".join(f"{text}{text} a {text[:-1]}\n" for text, _ in first.added_tokens),
-        first.decode(range(256, 30_000)).replace(_LONG_S, ""),
+        first.decode(range(256, 30_000)).replace("ſ", ""),
     ]
     for text in texts:
         for special in (True, False):

@@ -23,10 +23,11 @@ def parse_body(body: bytes) -> JsonObject:
 
 
 def parse_json(text: bytes) -> Any:
-    # jiter is pydantic's parser. Its own package is built to run a third faster than the copy in pydantic-core.
-    if len(text) > MAX_JSON_VALUES and count_values(text) > MAX_JSON_VALUES:
+    # A value takes two bytes at least, with its comma or its bracket.
+    if len(text) > 2 * MAX_JSON_VALUES and count_values(text) > MAX_JSON_VALUES:
         raise too_many_values("the body")
     try:
+        # jiter is pydantic's parser. Its own package is built to run a third faster than the copy in pydantic-core.
         return from_json(text.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False, cache_mode="keys")
     except ValueError as error:
         refuse_deep_nesting(error, "the body")
