@@ -89,11 +89,16 @@ def _stretches(fragments: Fragments, separator: str | None, least: int) -> Itera
     first = offset = 0
     while separator:
         earliest = starts[first] + offset + least
-        for index in range(bisect_right(starts, earliest) - 1, len(fragments)):
-            if (cut := fragments[index].find(separator, max(0, earliest - starts[index]))) >= 0:
-                break
-        else:
+        index = bisect_right(starts, earliest) - 1
+        if index == len(fragments):
             break
+        if (cut := fragments[index].find(separator, earliest - starts[index])) < 0:
+            for index in range(index + 1, len(fragments)):  # noqa: B020
+                if separator in fragments[index]:
+                    break
+            else:
+                break
+            cut = fragments[index].find(separator)
         if index == first:
             yield fragments[first][offset:cut]
         else:

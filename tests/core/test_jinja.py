@@ -45,6 +45,9 @@ EXPRESSIONS = [
     "{% for i in x %}{% if loop.first %}{% set y = i %}{% endif %}{{ y }}{{ y.a }}{% endfor %}",
     "{% set ns = namespace({'a': 1}, b=x, class=2) %}{{ ns.a }}{{ ns.b }}{{ ns.class }}{{ x.split(sep='a') }}",
     "{% macro m(a, b) %}{{ a }}{{ b }}{% endmacro %}{{ m(b=1, a=x) }}{{ m(x, b=2) }}{{ m(x, c=2) }}",
+    "<{{ x }}{{ x ~ 1 }}{{ (x ~ 'b' * 2000) ~ '>' }}{{ '<' + x * 2000 + '>' if x is string }}{{ 'b' * 2000 + x }}",
+    "{{ x is iterable }}{{ x is sequence }}{{ x.a is sequence }}{{ x | string }}{{ x | trim }}{{ x | trim('a') }}",
+    "{% filter trim %} {{ x | string | safe | trim + '<' }} {% endfilter %}{{ () }}{{ -1 + 2 }}{{ [x] + [] }}",
     "{{ x.update({}) }}",
     "{{ x.__class__.__name__ }}",
 ]
@@ -92,7 +95,8 @@ def test_shortcuts_change_no_real_template(registry, model_id):
 
 @given(json_values | st.text() | st.just("".join(map(chr, range(0x2100)))), st.booleans())
 def test_tojson_is_pythons_json(value, ensure_ascii):
-    assert zenbat.to_json(value, ensure_ascii) == json.dumps(value, ensure_ascii=ensure_ascii)
+    for options in ({}, {"sort_keys": True, "separators": (",", ":")}, {"indent": 2}):
+        assert zenbat.to_json(value, ensure_ascii, **options) == json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
 
 def test_the_environment_is_that_of_transformers(tmp_path):

@@ -2,17 +2,17 @@
 
 The sandbox checks every look-up and call at run time, which is most of a render's cost. Where the object is exactly
 a dict, a string, a loop or a macro, the outcome of those checks is known in advance, so the code takes a shortcut.
-Any other object goes through the sandbox. The text is the same, but of two faults in one sum either may be reported.
+Any other object goes through the sandbox.
 """
 
 import re
-from itertools import groupby
 
 from jinja2 import nodes
-from jinja2.compiler import CodeGenerator, Frame
+from jinja2.compiler import Frame
 from jinja2.idtracking import VAR_LOAD_PARAMETER
 
 from zenbat.jinja.loops import enumerate_loops
+from zenbat.jinja.output import OutputGenerator, may_escape
 
 _LOOP_FIELDS = {"index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem"}
 # Methods that the sandbox allows, and does not wrap as it wraps str.format.
@@ -26,12 +26,16 @@ _TESTS = {
     "defined": ("(not isinstance(", ", Undefined))"),
     "none": ("(($ := ", ") is None)"),
     "mapping": ("(type($ := ", ") is dict or type($) is not str and environment.tests['mapping']($))"),
+    "iterable": ("(type($ := ", ") in (list, str, dict) or environment.tests['iterable']($))"),
+    "sequence": ("(type($ := ", ") in (list, str, dict) or type($) is not int and environment.tests['sequence']($))"),
 }
+# Filters without arguments, and what each does to a string.
+_STRING_FILTERS = {"string": "$", "trim": "$.strip()"}
 _RESOLVE = re.compile(r"^(\w+) = resolve\(('\w+')\)$")
 _RESOLVE_IN_PLACE = r"\1 = context.vars[\2] if \2 in context.vars else context.parent.get(\2, missing)"
 
 
-class ShortcutCodeGenerator(CodeGenerator):
+class ShortcutCodeGenerator(OutputGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
         enumerate_loops(node)
         super().visit_Template(node, frame)
@@ -46,32 +50,6 @@ class ShortcutCodeGenerator(CodeGenerator):
             self.write(f"({ref} if {ref} is not missing else environment.absent_name({node.name!r}))")
         else:
             super().visit_Name(node, frame)
-
-    def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
-        """Strings that are added up only to be written are written one by one, so that none is copied."""
-        if frame.buffer is not None or frame.require_output_check or _may_escape(frame):
-            super().visit_Output(node, frame)
-            return
-        children = [part for child in node.nodes for part in (child.nodes if type(child) is nodes.Concat else [child])]
-        for is_sum, run in groupby(children, lambda child: type(child) is nodes.Add):
-            if is_sum:
-                for child in run:
-                    self._write_sum(_terms(child), frame)
-            else:
-                super().visit_Output(nodes.Output(list(run), lineno=node.lineno), frame)
-
-    def _write_sum(self, terms: list[nodes.Expr], frame: Frame) -> None:
-        values, checks = [], ["True"]
-        for term in terms:
-            if isinstance(term, nodes.Const) and type(term.value) is str:
-                values.append(repr(term.value))
-                continue
-            values.append(name := self.temporary_identifier())
-            checks.append(f"type({name}) is str")
-            self.writeline(f"{name} = ", term)
-            self.visit(term, frame)
-        self.writeline(f"if {' and '.join(checks)}: yield {'; yield '.join(values)}")
-        self.writeline(f"else: yield str({' + '.join(values)})")
 
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         slow = f"environment.getattr($, {node.attr!r})"
@@ -90,13 +68,19 @@ class ShortcutCodeGenerator(CodeGenerator):
             super().visit_Getitem(node, frame)
 
     def visit_Test(self, node: nodes.Test, frame: Frame) -> None:
-        if node.name in _TESTS and not (node.args or node.kwargs or node.dyn_args or node.dyn_kwargs):
+        if node.name in _TESTS and _has_no_arguments(node):
             self._around(node.node, frame, *_TESTS[node.name])
         else:
             super().visit_Test(node, frame)
 
+    def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
+        if node.name in _STRING_FILTERS and node.node is not None and _has_no_arguments(node):
+            self._by_type(node.node, frame, "str", _STRING_FILTERS[node.name], f"environment.filters[{node.name!r}]($)")
+        else:
+            super().visit_Filter(node, frame)
+
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        if _may_escape(frame):
+        if may_escape(frame):
             super().visit_Concat(node, frame)
             return
         self.write("''.join((")
@@ -107,7 +91,7 @@ class ShortcutCodeGenerator(CodeGenerator):
 
     def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         target = node.node
-        if forward_caller or node.dyn_args or node.dyn_kwargs or _may_escape(frame):
+        if forward_caller or node.dyn_args or node.dyn_kwargs or may_escape(frame):
             super().visit_Call(node, frame, forward_caller=forward_caller)
             return
         arguments = None if node.kwargs else len(node.args)
@@ -133,13 +117,9 @@ class ShortcutCodeGenerator(CodeGenerator):
         self.write(after.replace("$", name))
 
 
-def _terms(node: nodes.Expr) -> list[nodes.Expr]:
-    return [*_terms(node.left), node.right] if isinstance(node, nodes.Add) else [node]
+def _has_no_arguments(node: nodes.Filter | nodes.Test) -> bool:
+    return not (node.args or node.kwargs or node.dyn_args or node.dyn_kwargs)
 
 
 def _dict_item(key: str) -> str:
     return f"($[{key!r}] if {key!r} in $ else environment.absent_key({key!r}))"
-
-
-def _may_escape(frame: Frame) -> bool:
-    return bool(frame.eval_ctx.volatile or frame.eval_ctx.autoescape)

@@ -107,8 +107,10 @@ class _Function:
         for name, field in schema.get("properties", {}).items():
             self._budget.spend(len(indent))
             default = field.get("default") if isinstance(field, dict) else None
-            shown = repr(default) if isinstance(default, int | float) else to_json(default)
-            doc = self._doc(field, depth + 1) + ("" if default is None else f"{indent}// Default: {shown}\n")
+            doc = self._doc(field, depth + 1)
+            if default is not None:
+                shown = repr(default) if isinstance(default, int | float) else to_json(default)
+                doc += f"{indent}// Default: {shown}\n"
             fields.append(
                 (name, f"{doc}{indent}{name}{'' if name in required else '?'}: {self._type(field, depth + 1)}")
             )
