@@ -1,15 +1,19 @@
 """Every reference count, over HTTP."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+
 import pytest
 
-from support.reference import COMPLETE, MIMO_PRO, needs_data, vectors
-from support.server import chat
+from support.reference import COMPLETE, DEEPSEEK, GLM, MIMO_PRO, STARTER, needs_data, vectors
+from support.server import chat, serve
 
 pytestmark = needs_data
 MAKERS = ["makers/deepseek-v4-api", "makers/deepseek-v4-fixtures", "makers/kimi-k3"]
 
 
-@pytest.mark.parametrize("name", [*COMPLETE, MIMO_PRO, *MAKERS])
+@pytest.mark.parametrize("name", [*COMPLETE, DEEPSEEK, GLM, MIMO_PRO, STARTER, *MAKERS])
 def test_vectors(server, name):
     cases = vectors(name)
     replies = [server.post(case["endpoint"], case["body"]).json() for case in cases]
@@ -23,3 +27,19 @@ def test_long_vectors(server):
         bodies = [{"model": case["model"], "text": text}, chat(case["model"], text)]
         counts = [server.post("/v1/tokenize", body).json()["tokens"] for body in bodies]
         assert counts == [case["text_tokens"], case["chat_tokens"]], case["name"]
+
+
+@pytest.mark.skipif(not find_spec("fastokens"), reason="fastokens is for Linux on x86-64")
+def test_vectors_on_the_express_engine():
+    """Padding makes each body large enough for the engine's thread. Those that find it busy go to other threads."""
+
+    def count(case):
+        raw = json.dumps(case["body"]).encode().ljust(20_000)
+        reply = server.client.post(case["endpoint"], content=raw, headers={"content-type": "application/json"}).json()
+        return reply.get("tokens", reply.get("input_tokens", reply))
+
+    cases = vectors(GLM) + vectors(DEEPSEEK)
+    with serve("--preload", f"{STARTER},{GLM},{DEEPSEEK}") as server, ThreadPoolExecutor(4) as pool:
+        assert list(map(count, cases)) == list(pool.map(count, cases)) == [case["tokens"] for case in cases]
+        events = [json.loads(line) for line in server.log.splitlines()]
+    assert [event["model"] for event in events if event["message"] == "express engine loaded"] == [GLM]

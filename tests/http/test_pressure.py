@@ -1,6 +1,7 @@
 """Large, many, slow and oversized requests. What needs a clock is in benchmarks/load.py."""
 
 import asyncio
+import gc
 import json
 import resource
 import socket
@@ -14,6 +15,7 @@ from support.server import KEY, chat, serve, wait_for
 from zenbat_app.http import body
 from zenbat_app.http.errors import ApiError
 from zenbat_app.http.lanes import MIB, Lanes
+from zenbat_app.http.memory import CollectorPause
 
 TOKENIZE = "/v1/tokenize"
 
@@ -151,3 +153,13 @@ def test_limits_hold_under_a_memory_cap(capped, make, limit):
     )
     assert reply.status_code == 400 and limit in reply.text
     assert len(capped.worker_pids) == 1
+
+
+def test_the_collector_resumes_when_the_last_large_request_ends():
+    pause = CollectorPause()
+    with pytest.raises(KeyError), pause.hold():
+        with pause.hold():
+            assert not gc.isenabled()
+        assert not gc.isenabled()
+        raise KeyError
+    assert gc.isenabled()
