@@ -1,7 +1,6 @@
 """Everything that zenbat raises on purpose. Each message is one line that names the place and the cause."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 
 class ZenbatError(Exception):
@@ -45,10 +44,3 @@ class LimitExceeded(InvalidRequest):
 
 class FormatRefused(InvalidRequest):
     """The model's own chat format does not take this conversation."""
-
-
-def unloadable(paths: list[Path], error: Exception) -> ModelUnavailable:
-    place, cause = ", ".join(map(str, paths)) or "the plugin's code", " ".join(str(error).split())
-    return ModelUnavailable(
-        f"cannot load {place} ({type(error).__name__}: {cause}); replace the file, or correct the plugin"
-    )

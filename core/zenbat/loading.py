@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from zenbat.errors import unloadable
+from zenbat.errors import ModelUnavailable
 from zenbat.model import Paths, Template, Tokenizer
 from zenbat.once import Once
 from zenbat.pieces import PIECE_CACHE_BYTES, PieceCache
@@ -38,4 +38,8 @@ def _load(load: Callable[[Paths], T], found: list[FoundFile]) -> T:
     try:
         return load({file.file: file.path for file in found})
     except Exception as error:
-        raise unloadable([file.path for file in found], error) from error
+        paths = ", ".join(str(file.path) for file in found) or "the plugin's code"
+        cause = " ".join(str(error).split())
+        raise ModelUnavailable(
+            f"cannot load {paths} ({type(error).__name__}: {cause}); replace the file, or correct the plugin"
+        ) from error

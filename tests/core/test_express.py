@@ -87,6 +87,8 @@ def test_both_engines_agree_with_the_makers_own(model_id, monkeypatch):
     texts = [encoder.decode(ids[start : start + 500]) for start in range(0, len(ids), 500)]
     texts += hard_texts(added_tokens, stride=97)
     check(express, texts, expected)
+    # Kimi's encoder cuts longer runs, as its maker's does, and tiktoken alone does not.
+    texts = [text[:25_000] for text in texts]
     assert [encoder.count(text) for text in texts] == [expected(text, True) for text in texts]
 
 
@@ -157,6 +159,25 @@ def test_new_words_end_the_thread_that_keeps_them(pairs):
     thread.join(30)
     assert not thread.is_alive()
     assert express.count_each([text[:50_000]], True) == [expected(text[:50_000], True)]
+
+
+def test_a_cancelled_job_leaves_the_engine_free(pairs):
+    _, express, _ = pairs
+    gate = threading.Event()
+    # As while a new thread fills its table.
+    express._thread.submit(gate.wait)
+    assert express.submit(int).cancel()
+    gate.set()
+    assert express.submit(int).result() == 0
+
+
+def test_a_broken_install_leaves_the_first_engine(tmp_path, monkeypatch, caplog):
+    (path := tmp_path / "tokenizer.json").write_text(tokenizer_json([added("<s>")]))
+    assert encoder_of(path).warm_with_express() is not None
+    monkeypatch.delattr("fastokens.Tokenizer")
+    encoder = encoder_of(path)
+    assert encoder.warm_with_express() is None and "AttributeError" in caplog.text
+    assert encoder.count("x ab") == 2
 
 
 def test_only_a_declared_and_pinned_file_gets_it(tmp_path):

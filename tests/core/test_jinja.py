@@ -48,6 +48,7 @@ EXPRESSIONS = [
     "<{{ x }}{{ x ~ 1 }}{{ (x ~ 'b' * 2000) ~ '>' }}{{ '<' + x * 2000 + '>' if x is string }}{{ 'b' * 2000 + x }}",
     "{{ x is iterable }}{{ x is sequence }}{{ x.a is sequence }}{{ x | string }}{{ x | trim }}{{ x | trim('a') }}",
     "{% filter trim %} {{ x | string | safe | trim + '<' }} {% endfilter %}{{ () }}{{ -1 + 2 }}{{ [x] + [] }}",
+    "{{ 1e999 }}{{ 'inf' | float }}{{ '<' | safe }}" + "{{ x }}" * 3500,
     "{{ x.update({}) }}",
     "{{ x.__class__.__name__ }}",
 ]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import zenbat
 from support import reference as ref
-from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, added, counter_of, tokenizer_json
+from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, BYTE_LEVEL, added, counter_of, tokenizer_json
 from zenbat.backends import staged
 from zenbat.backends.bpe_file import BpeFile
 from zenbat.backends.merges import live_merges
@@ -65,11 +65,47 @@ def test_ids_are_the_files_own_and_counts_go_on_after_compiling(tmp_path):
     assert encoder_of(tmp_path, definition).encode("x ab<s>") == whole.encode("x ab<s>")
 
 
-def test_a_fault_that_shows_only_in_compiling_names_the_file(tmp_path):
-    definition = json.loads(tokenizer_json())
-    definition["model"]["merges"].append(["no", "such"])
+def changed(vocab=None, merges=(), **sections):
+    definition = json.loads(tokenizer_json(**sections))
+    definition["model"]["vocab"] |= vocab or {}
+    definition["model"]["merges"] += merges
+    return json.dumps(definition)
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [changed(merges=[["x", "y"]]), changed({"xy": -1}), changed(post_processor={"type": "Unheard"})],
+    ids=["merge", "id", "section"],
+)
+def test_a_broken_file_is_refused_at_once(tmp_path, definition):
     with pytest.raises(zenbat.ModelUnavailable, match=r"cannot load .*tokenizer\.json"):
-        encoder_of(tmp_path, json.dumps(definition)).warm()
+        encoder_of(tmp_path, definition)
+
+
+def test_a_fault_that_shows_only_in_compiling_names_the_file(tmp_path):
+    with pytest.raises(zenbat.ModelUnavailable, match=r"cannot compile .*tokenizer\.json"):
+        encoder_of(tmp_path, changed({"xyz": 300}, [["xy", "z"]])).warm()
+
+
+HEADER = "#versions"
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        changed({"x": ord("a")}),
+        changed({" ": 300, "  ": 301}, [[" ", " "]]),
+        changed(
+            {HEADER[:end]: 300 + end for end in range(2, 10)},
+            [[HEADER[:end], HEADER[end]] for end in range(1, 9)],
+            pre_tokenizer=BYTE_LEVEL | {"use_regex": False},
+        ),
+    ],
+    ids=["shared id", "space", "like a header"],
+)
+def test_an_odd_file_counts_as_the_engine_reads_it(tmp_path, definition):
+    encoder, text = encoder_of(tmp_path, definition), f"{HEADER} xb  ab"
+    assert {encoder.count(text) for _ in range(staged.EARLY_COUNTS + 1)} == {JsonEncoder(definition).count(text)}
 
 
 @given(st.randoms(use_true_random=False), st.booleans())

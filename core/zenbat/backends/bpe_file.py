@@ -1,12 +1,13 @@
 """A tokenizer.json with a byte-level BPE, which can be written out again whole, or cut down to what a text needs."""
 
+from array import array
 from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
 from jiter import from_json
 
-from zenbat.backends.merges import Pair, as_lines, live_merges
+from zenbat.backends.merges import HEADER, Pair, compact, live_merges
 from zenbat.backends.spelling import to_byte_level
 
 _ALPHABET = to_byte_level(bytes(range(256)))
@@ -29,19 +30,39 @@ class BpeFile:
         # msgspec would keep a few of the keys for good, and with them the pages of all.
         self._vocabulary: dict[str, int] = dict(from_json(bytes(model.pop("vocab")), cache_mode="none"))
         merges = msgspec.json.decode(model.pop("merges"), type=list[_Pair | str])
-        self._merges = [merge if isinstance(merge, _Pair) else _Pair(*merge.split(" ")) for merge in merges]
+        self._merges = [
+            merge if isinstance(merge, _Pair) else _Pair(*merge.split(" "))
+            for merge in merges
+            if isinstance(merge, _Pair) or not merge.startswith(HEADER)
+        ]
         self._settings = {key: msgspec.json.decode(value) for key, value in model.items()}
 
     @classmethod
     def read(cls, definition: bytes) -> Self | None:
-        """None for any other kind of file, a broken one too: the engine is the judge of those."""
-        with suppress(msgspec.MsgspecError, ValueError, LookupError, TypeError, RecursionError):
+        """None for any other kind of file, and for a doubtful one: the engine is the judge of those, at once."""
+        with suppress(
+            msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
+        ):
             file = cls(definition)
-            is_plain = file._settings.get("type") == "BPE" and not any(map(file._settings.get, _OTHER_SPELLINGS))
-            is_byte_level = b'"ByteLevel"' in bytes(file._sections["pre_tokenizer"])
-            if is_plain and is_byte_level and all(symbol in file._vocabulary for symbol in _ALPHABET):
+            if file._is_byte_level() and file._is_sound():
                 return file
         return None
+
+    def _is_byte_level(self) -> bool:
+        splitter = msgspec.json.decode(self._sections["pre_tokenizer"])
+        return (
+            self._settings.get("type") == "BPE"
+            and not any(map(self._settings.get, _OTHER_SPELLINGS))
+            and splitter.get("pretokenizers", [splitter])[-1]["type"] == "ByteLevel"
+            and all(symbol in self._vocabulary for symbol in _ALPHABET)
+        )
+
+    def _is_sound(self) -> bool:
+        """A merge of an unknown token is left for the engine to find: it never applies, and the search is slow."""
+        tokens = self._vocabulary
+        # The array takes only ids that an engine does.
+        has_own_ids = len(set(array("I", tokens.values()))) == len(tokens)
+        return has_own_ids and all(map(tokens.__contains__, (m.left + m.right for m in self._merges)))
 
     def whole(self, *, lean: bool) -> str:
         """`lean` spends time to leave out the merges that never apply."""
@@ -65,8 +86,8 @@ class BpeFile:
         ids = {token: index for index, token in enumerate(kept)}
         added = msgspec.json.decode(self._sections.get("added_tokens", b"null")) or []
         added = [token | {"id": ids.get(token["content"], len(ids) + index)} for index, token in enumerate(added)]
-        return self._write(ids, merges, {"added_tokens": added, "post_processor": None})
+        return self._write(ids, merges, {"added_tokens": added})
 
     def _write(self, vocabulary: dict[str, int], merges: list[Pair], changes: dict[str, Any]) -> str:
-        model = self._settings | {"vocab": vocabulary, "merges": as_lines(merges)}
+        model = self._settings | {"vocab": vocabulary, "merges": compact(merges)}
         return msgspec.json.encode(self._sections | changes | {"model": model}).decode()

@@ -45,7 +45,11 @@ class Express:
 
     def submit(self, job: Callable[[], T]) -> Future[T] | None:
         """Runs `job` on the engine's thread, where its counts need no hop. None if that is busy."""
-        return self._thread.submit(self._run, job) if self._free.acquire(blocking=False) else None
+        if not self._free.acquire(blocking=False):
+            return None
+        future = self._thread.submit(self._run, job)
+        future.add_done_callback(self._release_if_cancelled)
+        return future
 
     def count_each(self, texts: Sequence[str], special: bool) -> list[int] | None:
         """None where the first engine must count them, or would be sooner."""
@@ -69,10 +73,21 @@ class Express:
         try:
             return job()
         finally:
+            self._release()
+
+    def _release(self) -> None:
+        try:
             if self._growth > MOST_GROWTH:
                 self._thread.shutdown(wait=False)
                 self._start_thread()
+        except RuntimeError as error:
+            logger.warning("fastokens is no longer used, as its thread cannot be replaced: %s", error)
+        else:
             self._free.release()
+
+    def _release_if_cancelled(self, future: Future[Any]) -> None:
+        if future.cancelled():
+            self._release()
 
     def _count_each(self, texts: Sequence[str], special: bool) -> list[int]:
         before = self._resident_bytes()
@@ -102,18 +117,18 @@ def can_start(paths: Paths) -> bool:
 
 def start_express(definition: str, first: Encoder) -> Express | None:
     """None unless it agrees with `first`, which has the same tokenizer.json."""
-    import fastokens
-
     # Its own pool would only add CPU time, and a table for each thread.
     os.environ["FASTOKENS_BPE_THREADS"] = "1"
     try:
+        import fastokens
+
         engine = fastokens.Tokenizer.from_json_str(definition)
         with ThreadPoolExecutor(1) as short_lived:
             short_lived.submit(_try_out, engine, first).result()
-    except ValueError as error:
-        logger.warning("fastokens is not used, as it does not take this tokenizer: %s", error)
+        return Express(engine)
+    except BaseException as error:  # A panic in Rust is not an Exception. The model counts without this engine.
+        logger.warning("fastokens is not used (%s: %s)", type(error).__name__, error)
         return None
-    return Express(engine)
 
 
 def _try_out(engine: Any, first: Encoder) -> None:
@@ -122,7 +137,7 @@ def _try_out(engine: Any, first: Encoder) -> None:
     texts = [
         "".join(f"it'{c}LL {c}{c}\n{c}  e{c}\u0301 12{c}3456.{c}\r\n" for c in characters),
         "".join(f"{text}{text} a {text[:-1]}\n" for text, _ in first.added_tokens),
-        first.decode(range(256, 30_000)).replace("ſ", ""),
+        first.decode(range(min(engine.vocab_size, 30_000))).replace("ſ", ""),
     ]
     for text in texts:
         for special in (True, False):

@@ -7,11 +7,16 @@ from itertools import pairwise
 
 Pair = tuple[str, str]
 
+# Engines skip a line of merges that starts with this.
+HEADER = "#version"
 _NEVER = sys.maxsize
 
 
-def as_lines(merges: Sequence[Pair]) -> list[str]:
-    return list(map(" ".join, merges))
+def compact(merges: Sequence[Pair]) -> Sequence[str] | Sequence[Pair]:
+    """As lines, the older form, where those read the same."""
+    lines = list(map(" ".join, merges))
+    text = "".join(lines)
+    return lines if text.count(" ") == len(lines) and HEADER not in text else merges
 
 
 def live_merges(merges: Sequence[Pair]) -> list[Pair]:

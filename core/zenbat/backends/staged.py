@@ -12,7 +12,7 @@ from zenbat.backends.bpe_file import BpeFile
 from zenbat.backends.express import Express, can_start
 from zenbat.backends.tokenizer_json import JsonEncoder
 from zenbat.encoder import Encoder
-from zenbat.errors import unloadable
+from zenbat.errors import ModelUnavailable
 from zenbat.model import Paths
 
 EARLY_COUNTS, EARLY_CHARS = 3, 100_000
@@ -27,7 +27,7 @@ def load_tokenizer_json(declared: TokenizerJson, paths: Paths) -> Encoder:
 class StagedEncoder(Encoder):
     def __init__(self, declared: TokenizerJson, paths: Paths, file: BpeFile) -> None:
         self._declared, self._paths = declared, paths
-        # With no merges, this shows the symbols that the model gets after normalising and splitting.
+        # With no merges, this shows the symbols that the model gets. Compiling it checks the file's other sections.
         self._speller = JsonEncoder(file.for_symbols(""))
         self.added_tokens = self._speller.added_tokens
         self._stage: BpeFile | str | JsonEncoder = file
@@ -59,7 +59,8 @@ class StagedEncoder(Encoder):
                 try:
                     self._stage = JsonEncoder(self._stage, express=express)
                 except Exception as error:
-                    raise unloadable(list(self._paths.values()), error) from error
+                    path = self._paths[self._declared.file]
+                    raise ModelUnavailable(f"cannot compile {path} ({error}); replace the file and restart") from error
             return self._stage
 
     def warm(self) -> None:

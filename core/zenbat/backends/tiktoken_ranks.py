@@ -17,7 +17,7 @@ import tiktoken
 from zenbat.backends import TiktokenRanks
 from zenbat.backends.express import Express, can_start
 from zenbat.backends.long_text import LongTextCutter
-from zenbat.backends.merges import as_lines, live_merges
+from zenbat.backends.merges import compact, live_merges
 from zenbat.backends.spelling import to_byte_level
 from zenbat.backends.tokenizer_json import COMPILES, JsonEncoder
 from zenbat.encoder import AddedToken, Encoder
@@ -157,7 +157,7 @@ def _as_tokenizer_json(pattern: str, ranks: dict[bytes, int], special: dict[str,
         for cut in range(1, len(token))
         if token[:cut] in vocabulary and token[cut:] in vocabulary
     ]
-    lines = as_lines(live_merges(merges) if lean else merges)
+    written = compact(live_merges(merges) if lean else merges)
     flags = {"special": True, "normalized": False, "lstrip": False, "rstrip": False, "single_word": False}
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
@@ -170,7 +170,7 @@ def _as_tokenizer_json(pattern: str, ranks: dict[bytes, int], special: dict[str,
             ],
             "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, byte_level]},
             "decoder": byte_level,
-            "model": {"type": "BPE", "ignore_merges": True, "vocab": vocabulary, "merges": lines},
+            "model": {"type": "BPE", "ignore_merges": True, "vocab": vocabulary, "merges": written},
         },
         ensure_ascii=False,
     )

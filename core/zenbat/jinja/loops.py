@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
-# A filter and a variable that no template can spell.
+# A filter and a variable. A template's own names never start with a digit.
 ENUMERATE, _INDEX = "0enumerate", "0index"
 # These look `loop` up by its name, or may run when it has moved on.
 _OPAQUE: Any = (

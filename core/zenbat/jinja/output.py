@@ -3,6 +3,7 @@
 The text is the same as Jinja2's own. Only of two faults in one sum, either may be the one that is reported.
 """
 
+from contextlib import suppress
 from itertools import groupby
 
 from jinja2 import nodes
@@ -36,9 +37,10 @@ class OutputGenerator(CodeGenerator):
 
     def _evaluate(self, node: nodes.Expr, frame: Frame, function: str) -> str:
         """A string's literal, or the name of a variable that now holds the value."""
-        constant = node.data if isinstance(node, nodes.TemplateData) else getattr(node, "value", None)
-        if type(constant) is str:
-            return repr(constant)
+        # As in Jinja2, what fails here is left to fail when it is rendered.
+        with suppress(Exception):
+            if type(constant := node.as_const(frame.eval_ctx)) is str or function:
+                return repr(str(constant))
         name = self.temporary_identifier()
         self.writeline(f"{name} = {function}(", node)
         self.visit(node, frame)
@@ -49,7 +51,8 @@ class OutputGenerator(CodeGenerator):
         if len(values) == 1:
             self.writeline(f"yield {values[0]}")
             return
-        length = " + ".join(f"len({value})" for value in values if value.isidentifier()) or "0"
+        # Python cannot compile a sum of thousands, and the first few tell enough.
+        length = " + ".join([f"len({value})" for value in values if value.isidentifier()][:50]) or "0"
         self.writeline(f"if {length} < {LONG_CHARS}: yield ''.join(({', '.join(values)}))")
         self.writeline(f"else: yield {'; yield '.join(values)}")
 
