@@ -77,9 +77,10 @@ def changed(vocab=None, merges=(), **sections):
     [changed(merges=[["x", "y"]]), changed({"xy": -1}), changed(post_processor={"type": "Unheard"})],
     ids=["merge", "id", "section"],
 )
-def test_a_broken_file_is_refused_at_once(tmp_path, definition):
-    with pytest.raises(zenbat.ModelUnavailable, match=r"cannot load .*tokenizer\.json"):
-        encoder_of(tmp_path, definition)
+def test_a_broken_file_gives_no_count(tmp_path, definition):
+    for use in (lambda encoder: encoder.count("xy"), lambda encoder: encoder.warm()):
+        with pytest.raises(zenbat.ModelUnavailable, match=r"cannot (load|compile) .*tokenizer\.json"):
+            use(encoder_of(tmp_path, definition))
 
 
 def test_a_fault_that_shows_only_in_compiling_names_the_file(tmp_path):
@@ -105,7 +106,9 @@ HEADER = "#versions"
 )
 def test_an_odd_file_counts_as_the_engine_reads_it(tmp_path, definition):
     encoder, text = encoder_of(tmp_path, definition), f"{HEADER} xb  ab"
-    assert {encoder.count(text) for _ in range(staged.EARLY_COUNTS + 1)} == {JsonEncoder(definition).count(text)}
+    early = encoder.count(text)
+    encoder.warm()
+    assert early == encoder.count(text) == JsonEncoder(definition).count(text)
 
 
 @given(st.randoms(use_true_random=False), st.booleans())

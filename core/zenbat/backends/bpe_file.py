@@ -2,6 +2,7 @@
 
 from array import array
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -14,6 +15,7 @@ _ALPHABET = to_byte_level(bytes(range(256)))
 # With any of these, a token is not simply the symbols that it stands for.
 _OTHER_SPELLINGS = ("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback")
 _GRAM = 4
+_FAULTS = (msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 _Sections = dict[str, msgspec.Raw]
 
@@ -25,26 +27,21 @@ class _Pair(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=Fals
 
 class BpeFile:
     def __init__(self, definition: bytes) -> None:
+        self.definition = definition
         self._sections = msgspec.json.decode(definition, type=_Sections)
         model = msgspec.json.decode(self._sections.pop("model"), type=_Sections)
         # msgspec would keep a few of the keys for good, and with them the pages of all.
         self._vocabulary: dict[str, int] = dict(from_json(bytes(model.pop("vocab")), cache_mode="none"))
-        merges = msgspec.json.decode(model.pop("merges"), type=list[_Pair | str])
-        self._merges = [
-            merge if isinstance(merge, _Pair) else _Pair(*merge.split(" "))
-            for merge in merges
-            if isinstance(merge, _Pair) or not merge.startswith(HEADER)
-        ]
+        self._unread_merges = model.pop("merges")
+        self._merges: list[_Pair] = []
         self._settings = {key: msgspec.json.decode(value) for key, value in model.items()}
 
     @classmethod
     def read(cls, definition: bytes) -> Self | None:
-        """None for any other kind of file, and for a doubtful one: the engine is the judge of those, at once."""
-        with suppress(
-            msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
-        ):
+        """None for any other kind of file, a broken one too: the engine is the judge of those."""
+        with suppress(*_FAULTS):
             file = cls(definition)
-            if file._is_byte_level() and file._is_sound():
+            if file._is_byte_level():
                 return file
         return None
 
@@ -57,15 +54,28 @@ class BpeFile:
             and all(symbol in self._vocabulary for symbol in _ALPHABET)
         )
 
-    def _is_sound(self) -> bool:
-        """A merge of an unknown token is left for the engine to find: it never applies, and the search is slow."""
-        tokens = self._vocabulary
-        # The array takes only ids that an engine does.
-        has_own_ids = len(set(array("I", tokens.values()))) == len(tokens)
-        return has_own_ids and all(map(tokens.__contains__, (m.left + m.right for m in self._merges)))
+    @cached_property
+    def is_sound(self) -> bool:
+        """Reads the merges, which takes long. Only a sound file may be written out again.
+
+        A merge of an unknown token passes: it never applies, and the engine finds it in compiling the whole.
+        """
+        with suppress(*_FAULTS):
+            self._merges = [
+                merge if isinstance(merge, _Pair) else _Pair(*merge.split(" "))
+                for merge in msgspec.json.decode(self._unread_merges, type=list[_Pair | str])
+                if isinstance(merge, _Pair) or not merge.startswith(HEADER)
+            ]
+            tokens = self._vocabulary
+            # The array takes only ids that an engine does.
+            has_own_ids = len(set(array("I", tokens.values()))) == len(tokens)
+            return has_own_ids and all(map(tokens.__contains__, (m.left + m.right for m in self._merges)))
+        return False
 
     def whole(self, *, lean: bool) -> str:
-        """`lean` spends time to leave out the merges that never apply."""
+        """In the form that takes an engine least memory. `lean` also leaves out the merges that never apply."""
+        if not self.is_sound:
+            return self.definition.decode()
         merges = [(merge.left, merge.right) for merge in self._merges]
         return self._write(self._vocabulary, live_merges(merges) if lean else merges, {})
 
@@ -75,7 +85,8 @@ class BpeFile:
         A merge can only make a token that the symbols spell. Such a token starts and ends with symbols that stand in
         a row there, so that is the test; a few others pass it too, and do no harm.
         """
-        grams = {symbols[start : start + size] for size in range(2, _GRAM + 1) for start in range(len(symbols))}
+        longest = {symbols[start : start + _GRAM] for start in range(len(symbols))}
+        grams = {gram[:size] for gram in longest for size in range(2, _GRAM + 1)}
         grams.update(_ALPHABET)
         tokens = self._vocabulary if symbols else _ALPHABET
         kept = {token for token in tokens if token[:_GRAM] in grams and token[-_GRAM:] in grams}

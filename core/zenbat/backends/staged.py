@@ -5,7 +5,7 @@ Compiling a large vocabulary takes a second. The first few small counts compile 
 
 import codecs
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from zenbat.backends import TokenizerJson
 from zenbat.backends.bpe_file import BpeFile
@@ -15,6 +15,7 @@ from zenbat.encoder import Encoder
 from zenbat.errors import ModelUnavailable
 from zenbat.model import Paths
 
+# Past either, in all, compiling the whole is sooner.
 EARLY_COUNTS, EARLY_CHARS = 3, 100_000
 
 
@@ -31,7 +32,7 @@ class StagedEncoder(Encoder):
         self._speller = JsonEncoder(file.for_symbols(""))
         self.added_tokens = self._speller.added_tokens
         self._stage: BpeFile | str | JsonEncoder = file
-        self._early_counts = 0
+        self._early_counts = self._early_chars = 0
         self._compiling = threading.Lock()
 
     def count(self, text: str, special: bool = True) -> int:
@@ -40,21 +41,26 @@ class StagedEncoder(Encoder):
 
     def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
         stage = self._stage
-        if isinstance(stage, BpeFile) and self._early_counts < EARLY_COUNTS and sum(map(len, texts)) <= EARLY_CHARS:
-            self._early_counts += 1
+        if isinstance(stage, BpeFile) and self._is_early(texts) and stage.is_sound:
             ids = [token for text in texts for token in self._speller.encode(text, special)]
             return JsonEncoder(stage.for_symbols("".join(self._speller.token_strings(ids)))).count_each(texts, special)
         return self._whole.count_each(texts, special)
 
+    def _is_early(self, texts: Sequence[str]) -> bool:
+        self._early_counts += 1
+        self._early_chars += sum(map(len, texts))
+        return self._early_counts <= EARLY_COUNTS and self._early_chars <= EARLY_CHARS
+
     @property
     def _whole(self) -> JsonEncoder:
-        return self._compile(express=False)
+        """Someone is waiting, so the file is compiled as it is."""
+        return self._compile(lambda file: file.definition.decode())
 
-    def _compile(self, *, express: bool) -> JsonEncoder:
+    def _compile(self, write: Callable[[BpeFile], str], *, express: bool = False) -> JsonEncoder:
         with self._compiling:
             if isinstance(self._stage, BpeFile):
                 # Its many small objects go before the engines come, or what is made meanwhile would pin their pages.
-                self._stage = self._stage.whole(lean=express)
+                self._stage = write(self._stage)
             if isinstance(self._stage, str):
                 try:
                     self._stage = JsonEncoder(self._stage, express=express)
@@ -64,10 +70,12 @@ class StagedEncoder(Encoder):
             return self._stage
 
     def warm(self) -> None:
-        self._compile(express=False)
+        self._compile(lambda file: file.whole(lean=False))
 
     def warm_with_express(self) -> Express | None:
-        return self._compile(express=True).express if self._declared.express and can_start(self._paths) else None
+        if self._declared.express and can_start(self._paths):
+            return self._compile(lambda file: file.whole(lean=True), express=True).express
+        return None
 
     def encode(self, text: str, special: bool = True) -> list[int]:
         return self._whole.encode(text, special)
