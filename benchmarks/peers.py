@@ -21,7 +21,7 @@ import workloads
 import zenbat
 
 HERE = Path(__file__).parent
-BATCHES = 9
+BATCHES = 15
 WARM_UP = 2
 
 
@@ -122,14 +122,16 @@ def main():
     parser.add_argument("--transformers", help="a Python that has it")
     parser.add_argument("--litellm", help="a Python that has it")
     parser.add_argument("--connections", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=1, help="zenbat's; vllm-rs always uses every core")
     parser.add_argument("--json", type=Path, help="also write the results here, for plot.py")
     options = parser.parse_args()
 
     counter = zenbat.counter(options.model)
     with ExitStack() as stack:
         folder = servers.checkpoint(counter, Path(stack.enter_context(tempfile.TemporaryDirectory()), "model"))
+        ours = stack.enter_context(servers.zenbat("--workers", options.workers))
         everywhere = {
-            "zenbat, HTTP": over_http(stack.enter_context(servers.zenbat()), options.connections),
+            "zenbat, HTTP": over_http(ours, options.connections),
             "zenbat, library": in_process(lambda body: counter.count(body.get("text", body))),
         }
         if options.vllm_rs:

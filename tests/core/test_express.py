@@ -131,7 +131,7 @@ def test_a_long_s_is_left_to_the_first_engine(pairs):
     assert encoder.count(text) == expected(text, True) != len(express._engine.encode(text))
 
 
-def test_nobody_waits_for_a_busy_engine(pairs):
+def test_nobody_waits_long_for_a_busy_engine(pairs):
     encoder, express, expected = pairs
     text, gate = "some words " * 10_000, threading.Event()
     job = express.submit(gate.wait)

@@ -40,6 +40,7 @@ class Work:
     def __init__(self, loads: Loads) -> None:
         self._loads = loads
         self._sessions = Sessions()
+        self._jobs: set[Future[Outcome]] = set()
         self._uncollected = 0
         self._collector_pause = memory.CollectorPause()
         self._streaks: dict[tuple[JsonRoute, Counter | None], int] = {}
@@ -62,13 +63,19 @@ class Work:
         return None if isinstance(outcome, NotQuick) else outcome
 
     def submit(self, call: Call, raw: bytes, lane: Lane) -> Future[Outcome]:
-        """A usual request runs whole on the express engine's thread if that is free, which spares its count a hop."""
+        """A usual request that is alone runs whole on the express engine's thread, which spares its count a hop.
+
+        Beside others, only its count goes there, so that one core counts while another parses and renders.
+        """
         job, express = (
             partial(self._attempt_large if len(raw) > LARGE_BYTES else self.attempt, call, raw),
             self._loads.express,
         )
         is_usual = call.route.quick and INLINE_BYTES < len(raw) <= LARGE_BYTES
-        return (express.submit(job) if express and is_usual else None) or lane.threads.submit(job)
+        future = (express.submit(job) if express and is_usual and not self._jobs else None) or lane.threads.submit(job)
+        self._jobs.add(future)
+        future.add_done_callback(self._jobs.discard)
+        return future
 
     async def _on_thread(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> Outcome:
         job = self.submit(call, raw, lane)

@@ -56,20 +56,15 @@ class BpeFile:
 
     @cached_property
     def is_sound(self) -> bool:
-        """Reads the merges, which takes long. Only a sound file may be written out again.
-
-        A merge of an unknown token passes: it never applies, and the engine finds it in compiling the whole.
-        """
+        """Reads the merges, which takes long. Only a sound file may be written out again."""
         with suppress(*_FAULTS):
             self._merges = [
                 merge if isinstance(merge, _Pair) else _Pair(*merge.split(" "))
                 for merge in msgspec.json.decode(self._unread_merges, type=list[_Pair | str])
                 if isinstance(merge, _Pair) or not merge.startswith(HEADER)
             ]
-            tokens = self._vocabulary
             # The array takes only ids that an engine does.
-            has_own_ids = len(set(array("I", tokens.values()))) == len(tokens)
-            return has_own_ids and all(map(tokens.__contains__, (m.left + m.right for m in self._merges)))
+            return len(set(array("I", self._vocabulary.values()))) == len(self._vocabulary)
         return False
 
     def whole(self, *, lean: bool) -> str:
@@ -79,21 +74,27 @@ class BpeFile:
         merges = [(merge.left, merge.right) for merge in self._merges]
         return self._write(self._vocabulary, live_merges(merges) if lean else merges, {})
 
-    def for_symbols(self, symbols: str) -> str:
+    def for_symbols(self, symbols: str) -> str | None:
         """A tokenizer that cuts these symbols, and any stretch of them, as the whole does. Its ids are its own.
 
         A merge can only make a token that the symbols spell. Such a token starts and ends with symbols that stand in
         a row there, so that is the test; a few others pass it too, and do no harm.
+
+        None if a merge that could apply makes an unknown token. Checking every merge would take too long.
         """
         longest = {symbols[start : start + _GRAM] for start in range(len(symbols))}
         grams = {gram[:size] for gram in longest for size in range(2, _GRAM + 1)}
         grams.update(_ALPHABET)
-        tokens = self._vocabulary if symbols else _ALPHABET
-        kept = {token for token in tokens if token[:_GRAM] in grams and token[-_GRAM:] in grams}
-        candidates = self._merges if symbols else ()
-        merges = [
-            (m.left, m.right) for m in candidates if m.right in kept and m.left in kept and m.left + m.right in kept
-        ]
+        kept = {token for token in self._vocabulary if token[:_GRAM] in grams and token[-_GRAM:] in grams}
+        merges = [(m.left, m.right) for m in self._merges if m.right in kept and m.left in kept]
+        if not all(left + right in self._vocabulary for left, right in merges):
+            return None
+        return self._renumbered(kept, [(left, right) for left, right in merges if left + right in kept])
+
+    def without_merges(self) -> str:
+        return self._renumbered(set(_ALPHABET), [])
+
+    def _renumbered(self, kept: set[str], merges: list[Pair]) -> str:
         ids = {token: index for index, token in enumerate(kept)}
         added = msgspec.json.decode(self._sections.get("added_tokens", b"null")) or []
         added = [token | {"id": ids.get(token["content"], len(ids) + index)} for index, token in enumerate(added)]

@@ -29,6 +29,8 @@ logger = logging.getLogger("zenbat")
 
 # Less does not pay for the hop to its thread.
 LEAST_CHARS = 32_000
+# Long enough for a usual request's count to end, and too short to stall behind a large one.
+PATIENCE_SECONDS = 0.01
 # The thread is replaced once its counts have added this much to the process.
 MOST_GROWTH = 14 * 2**20
 _STATM = Path("/proc/self/statm")
@@ -43,9 +45,9 @@ class Express:
         weakref.finalize(self, os.close, self._statm)
         self._start_thread()
 
-    def submit(self, job: Callable[[], T]) -> Future[T] | None:
-        """Runs `job` on the engine's thread, where its counts need no hop. None if that is busy."""
-        if not self._free.acquire(blocking=False):
+    def submit(self, job: Callable[[], T], patience: float = 0) -> Future[T] | None:
+        """Runs `job` on the engine's thread, where its counts need no hop. None if that stays busy for too long."""
+        if not self._free.acquire(timeout=patience):
             return None
         future = self._thread.submit(self._run, job)
         future.add_done_callback(self._release_if_cancelled)
@@ -60,7 +62,7 @@ class Express:
             return None
         if is_here:
             return self._count_each(texts, special)
-        job = self.submit(partial(self._count_each, texts, special))
+        job = self.submit(partial(self._count_each, texts, special), PATIENCE_SECONDS)
         return job.result() if job else None
 
     def _start_thread(self) -> None:

@@ -28,8 +28,8 @@ def load_tokenizer_json(declared: TokenizerJson, paths: Paths) -> Encoder:
 class StagedEncoder(Encoder):
     def __init__(self, declared: TokenizerJson, paths: Paths, file: BpeFile) -> None:
         self._declared, self._paths = declared, paths
-        # With no merges, this shows the symbols that the model gets. Compiling it checks the file's other sections.
-        self._speller = JsonEncoder(file.for_symbols(""))
+        # This shows the symbols that the model gets. Compiling it checks the file's other sections.
+        self._speller = JsonEncoder(file.without_merges())
         self.added_tokens = self._speller.added_tokens
         self._stage: BpeFile | str | JsonEncoder = file
         self._early_counts = self._early_chars = 0
@@ -43,7 +43,8 @@ class StagedEncoder(Encoder):
         stage = self._stage
         if isinstance(stage, BpeFile) and self._is_early(texts) and stage.is_sound:
             ids = [token for text in texts for token in self._speller.encode(text, special)]
-            return JsonEncoder(stage.for_symbols("".join(self._speller.token_strings(ids)))).count_each(texts, special)
+            if definition := stage.for_symbols("".join(self._speller.token_strings(ids))):
+                return JsonEncoder(definition).count_each(texts, special)
         return self._whole.count_each(texts, special)
 
     def _is_early(self, texts: Sequence[str]) -> bool:
