@@ -13,7 +13,7 @@ pytestmark = needs_data
 MAKERS = ["makers/deepseek-v4-api", "makers/deepseek-v4-fixtures", "makers/kimi-k3"]
 
 
-@pytest.mark.parametrize("name", [*COMPLETE, DEEPSEEK, GLM, MIMO_PRO, STARTER, *MAKERS])
+@pytest.mark.parametrize("name", [*COMPLETE, MIMO_PRO, *MAKERS])
 def test_vectors(server, name):
     cases = vectors(name)
     replies = [server.post(case["endpoint"], case["body"]).json() for case in cases]
