@@ -67,12 +67,12 @@ class Work:
 
         Beside others, only its count goes there, so that one core counts while another parses and renders.
         """
-        job, express = (
-            partial(self._attempt_large if len(raw) > LARGE_BYTES else self.attempt, call, raw),
-            self._loads.express,
-        )
+        job = partial(self._attempt_large if len(raw) > LARGE_BYTES else self.attempt, call, raw)
         is_usual = call.route.quick and INLINE_BYTES < len(raw) <= LARGE_BYTES
-        future = (express.submit(job) if express and is_usual and not self._jobs else None) or lane.threads.submit(job)
+        future = None
+        if self._loads.express and is_usual and not self._jobs:
+            future = self._loads.express.submit(job)
+        future = future or lane.threads.submit(job)
         self._jobs.add(future)
         future.add_done_callback(self._jobs.discard)
         return future
