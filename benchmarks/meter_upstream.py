@@ -37,7 +37,7 @@ async def answer(reader, writer):
             length = re.search(rb"content-length: *(\d+)", head.lower())
             body = await reader.readexactly(int(length[1]) if length else 0)
             writer.write(STREAM if re.search(rb'"stream": ?true', body) else PLAIN)
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except asyncio.IncompleteReadError, ConnectionError:
         writer.close()
 
 

@@ -16,7 +16,7 @@ METER = "zenbat_meter.extension"
 
 class Extension(Protocol):
     @property
-    def route_handlers(self) -> "Sequence[ControllerRouterHandler]":
+    def route_handlers(self) -> Sequence[ControllerRouterHandler]:
         """Routes that check their own keys."""
 
     def lifespan(self) -> AbstractAsyncContextManager[None]:
@@ -28,5 +28,5 @@ class Extension(Protocol):
     def endpoints(self, model_id: str) -> Sequence[str]:
         """The paths that the extension serves for this model."""
 
-    def openapi_paths(self) -> "JsonObject":
+    def openapi_paths(self) -> JsonObject:
         """Its routes, as the OpenAPI document's `paths`. A pydantic TypeAdapter may stand for a body's schema."""

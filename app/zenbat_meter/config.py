@@ -146,7 +146,7 @@ class Config:
     def _database_url(self) -> URL:
         try:
             url = make_url(self.meter.database)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             url = URL.create("")
         if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
             return url.set(drivername="postgresql+psycopg")

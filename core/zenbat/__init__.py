@@ -1,10 +1,9 @@
 """Exact token counts for open-weight models. Importing this loads no tokenizer, template engine or web stack."""
 
 from zenbat import endpoints
-from zenbat.backends import SentencePiece, TiktokenRanks, TokenizerJson
+from zenbat.api import compare, count, counter, explain, fit, split
 from zenbat.conversation import Conversation, JsonObject, Message, Prompt, Segment, ToolCall, prompt_text
 from zenbat.counting import Count, Counter
-from zenbat.encoder import AddedToken, Encoder
 from zenbat.errors import (
     FormatRefused,
     InvalidField,
@@ -16,15 +15,17 @@ from zenbat.errors import (
     UnknownModel,
     ZenbatError,
 )
-from zenbat.files import File, HubRepo, LocalFolder
-from zenbat.hookspecs import hookimpl
-from zenbat.jinja import JinjaTemplate, Variables
-from zenbat.json_text import COMPACT, to_json
+from zenbat.files.sources import File, HubRepo, LocalFolder, Paths
 from zenbat.limits import PromptBudget
-from zenbat.model import Model, Paths, PythonTemplate, Renderer, Template, Tokenizer
-from zenbat.registry import Registry
+from zenbat.plugin.hooks import hookimpl
+from zenbat.plugin.model import Model
+from zenbat.plugin.registry import Registry
 from zenbat.settings import Settings
-from zenbat.shortcuts import compare, count, counter, explain, fit, split
+from zenbat.templates import PythonTemplate, Renderer, Template
+from zenbat.templates.jinja import JinjaTemplate, Variables
+from zenbat.templates.json_text import COMPACT, to_json
+from zenbat.tokenizers import SentencePiece, TiktokenRanks, Tokenizer, TokenizerJson
+from zenbat.tokenizers.encoder import AddedToken, Encoder
 
 __all__ = [
     "COMPACT",

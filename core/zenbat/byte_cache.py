@@ -1,14 +1,14 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 
 _ENTRY_OVERHEAD = 800
 
 
-class ByteCache(Generic[T]):
+class ByteCache[T]:
     """Keeps the most recently used values, up to a number of bytes. Thread-safe."""
 
     def __init__(self, max_bytes: int) -> None:

@@ -7,19 +7,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 from msgspec.structs import replace
 
 from zenbat.conversation import Conversation, Prompt, Rendered, joined, prompt_text
-from zenbat.encoder import Encoder
 from zenbat.errors import FormatRefused, InvalidRequest, LimitExceeded, ModelUnavailable
+from zenbat.files.once import Once
+from zenbat.files.sources import Paths
+from zenbat.files.store import FoundFile
 from zenbat.limits import PromptBudget
-from zenbat.loading import Loader
-from zenbat.model import Model, Paths, Renderer, Template, Tokenizer
-from zenbat.once import Once
-from zenbat.pieces import PromptCounter, choose_separator
-from zenbat.samples import SAMPLE_TURNS, Samples
+from zenbat.plugin.loading import Loader
+from zenbat.plugin.model import Model
 from zenbat.settings import Price
-from zenbat.store import FoundFile
+from zenbat.templates import Renderer, Template
+from zenbat.templates.samples import SAMPLE_TURNS, Samples
+from zenbat.tokenizers import Tokenizer
+from zenbat.tokenizers.count_cache import PromptCounter, choose_separator
+from zenbat.tokenizers.encoder import Encoder
 
 if TYPE_CHECKING:
-    from zenbat.wire import Format, Request
+    from zenbat.requests import Format, Request
 
 T = TypeVar("T")
 
@@ -67,11 +70,11 @@ class Counter:
     def __reduce__(self) -> tuple[Any, ...]:
         return self._reduce()
 
-    def count(self, subject: "str | Request", format: "Format | None" = None) -> Count:
+    def count(self, subject: str | Request, format: Format | None = None) -> Count:
         """The tokens of a text, or of a request: its body as a mapping or as JSON bytes, or a list of messages."""
         if isinstance(subject, str):
             return Count(self.count_text(subject))
-        from zenbat.wire import read_request
+        from zenbat.requests import read_request
 
         return self.count_conversation(read_request(subject, format))
 

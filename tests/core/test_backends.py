@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import zenbat
 from support import reference as ref
 from support.tiny import added, counter_of, tokenizer_json
-from zenbat.backends.long_text import LongTextCutter
-from zenbat.backends.spelling import from_byte_level
-from zenbat.backends.tokenizer_json import JsonEncoder
+from zenbat.tokenizers.long_text import LongTextCutter
+from zenbat.tokenizers.spelling import from_byte_level
+from zenbat.tokenizers.tokenizer_json import JsonEncoder
 from zenbat_models.kimi import PATTERN
 
 T5 = zenbat.HubRepo("google-t5/t5-small", revision="df1b051c49625cf57a3d0d8d3863ed4d13564fe4")

@@ -12,11 +12,11 @@ import zenbat
 from support import reference as ref
 from support.strategies import damaged, twins
 from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, added, tokenizer_json, user
-from zenbat.backends.tokenizer_json import JsonEncoder
 from zenbat.byte_cache import ByteCache
-from zenbat.pieces import PieceCache, PromptCounter, separators
-from zenbat.wire import parse_body, read_request
-from zenbat.wire.sessions import Sessions
+from zenbat.requests import parse_body, read_request
+from zenbat.requests.sessions import Sessions
+from zenbat.tokenizers.count_cache import PieceCache, PromptCounter, separators
+from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 
 def check_pieces(encoder, rounds):

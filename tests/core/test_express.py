@@ -16,8 +16,8 @@ from tiktoken.load import load_tiktoken_bpe
 import zenbat
 from support import reference as ref
 from support.tiny import BYTE_LEVEL, added, counter_of, tokenizer_json
-from zenbat.backends import express as module
-from zenbat.backends.spelling import to_byte_level
+from zenbat.tokenizers import express as module
+from zenbat.tokenizers.spelling import to_byte_level
 from zenbat_models.kimi import PATTERN
 
 pytestmark = pytest.mark.skipif(not find_spec("fastokens"), reason="fastokens is for Linux on x86-64")

@@ -9,7 +9,7 @@ from PIL import Image
 import zenbat
 from support.reference import STARTER
 from support.tiny import texts, user
-from zenbat.wire import read_request
+from zenbat.requests import read_request
 
 
 def picture(format, size=(1024, 768), mode="RGB", **options):

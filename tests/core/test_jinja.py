@@ -10,10 +10,10 @@ import zenbat
 from support import reference as ref
 from support.strategies import json_values, twins
 from support.tiny import calling, jinja_counter, prompt, texts, tool, user
-from zenbat.jinja import read_sources
-from zenbat.jinja.messages import template_messages
-from zenbat.jinja.sandbox import ChatEnvironment, QuickEnvironment
-from zenbat.wire import read_request
+from zenbat.requests import read_request
+from zenbat.templates.jinja import read_sources
+from zenbat.templates.jinja.messages import template_messages
+from zenbat.templates.jinja.sandbox import ChatEnvironment, QuickEnvironment
 
 PLAIN = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}"
 EXPRESSIONS = [

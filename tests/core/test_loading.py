@@ -13,7 +13,7 @@ import pytest
 import zenbat
 from support.reference import STARTER
 from support.tiny import added, tokenizer_json, user
-from zenbat import once
+from zenbat.files import once
 
 
 class Bytes(zenbat.Encoder):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import zenbat
 from support import reference as ref
 from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, BYTE_LEVEL, added, counter_of, tokenizer_json
-from zenbat.backends import staged
-from zenbat.backends.bpe_file import BpeFile
-from zenbat.backends.merges import live_merges
-from zenbat.backends.tokenizer_json import JsonEncoder
+from zenbat.tokenizers import staged
+from zenbat.tokenizers.bpe_file import BpeFile
+from zenbat.tokenizers.merges import live_merges
+from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 ATOMS = ["ab", " ab", "  ", "\n", "e\u0301", "\u212a", "你好", "🙂", "1234", "'LL", " international", "=" * 70, "ſ"]
 

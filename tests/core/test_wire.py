@@ -8,9 +8,9 @@ from hypothesis import given, settings
 import zenbat
 from support.strategies import damaged, twins
 from support.tiny import calling, texts, tool, user
-from zenbat.wire import detect_format, read_request
-from zenbat.wire.chat_schema import ChatRequest
-from zenbat.wire.validation import validate
+from zenbat.requests import detect_format, read_request
+from zenbat.requests.chat_schema import ChatRequest
+from zenbat.requests.validation import validate
 
 BILLING = "x-anthropic-billing-header: cc_version=2; cch=1;"
 

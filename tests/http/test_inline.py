@@ -4,7 +4,7 @@ import pytest
 
 import zenbat
 from support.tiny import jinja_counter, user
-from zenbat.wire import read_request
+from zenbat.requests import read_request
 from zenbat_app.http.route import Call, NotQuick
 from zenbat_app.http.routes.counts import ROUTES
 

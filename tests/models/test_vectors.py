@@ -8,7 +8,7 @@ import pytest
 import zenbat
 from support import reference as ref
 from support.tiny import prompt, user
-from zenbat.wire import read_request
+from zenbat.requests import read_request
 from zenbat_models.kimi.k26 import prepare
 
 DATA = Path(__file__).parents[1] / "data"

@@ -11,7 +11,7 @@ langchain = pytest.importorskip("langchain_core.messages", reason="langchain-cor
 @pytest.fixture(params=COUNTING_MODELS)
 def code(request, registry, monkeypatch):
     """The recipe's names, with another model in place of its own."""
-    monkeypatch.setattr("zenbat.shortcuts.installed", lambda: registry)
+    monkeypatch.setattr("zenbat.api.installed", lambda: registry)
     names = {}
     exec(recipe("python"), names)
     names["MODEL"] = request.param

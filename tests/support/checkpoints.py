@@ -2,7 +2,7 @@
 
 import json
 
-from zenbat.backends.spelling import to_byte_level
+from zenbat.tokenizers.spelling import to_byte_level
 
 TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}"
 HI = [{"role": "user", "content": "hi"}]

@@ -3,8 +3,8 @@
 import json
 
 import zenbat
-from zenbat.backends.spelling import to_byte_level
-from zenbat.wire import read_request
+from zenbat.requests import read_request
+from zenbat.tokenizers.spelling import to_byte_level
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
 MERGES = [["Ġ", "a"], ["a", "b"], ["Ġ", "Ġ"], ["Ġa", "b"]]

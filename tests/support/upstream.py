@@ -120,7 +120,7 @@ class MockUpstream:
         self.seen.append(seen)
         try:
             return await self._answer(request, seen.body, seen.body.get("mock", {}))
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             seen.dropped = True
             raise asyncio.CancelledError from None
 

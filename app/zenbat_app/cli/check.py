@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @json_option
 @with_settings
 def command(
-    settings: "Settings", models: tuple[str, ...], against: str | None, engine_model: str | None, as_json: bool
+    settings: Settings, models: tuple[str, ...], against: str | None, engine_model: str | None, as_json: bool
 ) -> int:
     """Run the conformance scenarios on models, by default on all of them.
 
@@ -55,7 +55,7 @@ def command(
     return 0 if ok else 1
 
 
-def _chosen(registry: "Registry", models: tuple[str, ...], engine: "Engine | None") -> list[tuple["Counter", str]]:
+def _chosen(registry: Registry, models: tuple[str, ...], engine: Engine | None) -> list[tuple[Counter, str]]:
     """Each model, with the name that an engine is likely to know it by."""
     if models:
         return [(counter, counter.model.id) for counter in dict.fromkeys(map(registry.counter, models))]
@@ -69,7 +69,7 @@ def _chosen(registry: "Registry", models: tuple[str, ...], engine: "Engine | Non
     )
 
 
-def _check(counter: "Counter", engine: "Engine | None", name: str) -> dict[str, Any]:
+def _check(counter: Counter, engine: Engine | None, name: str) -> dict[str, Any]:
     from zenbat.testing import check
 
     if counter.model.tokenizer is None or (engine and counter.model.template is None):
@@ -94,7 +94,7 @@ def _check(counter: "Counter", engine: "Engine | None", name: str) -> dict[str, 
     return result
 
 
-def by_message(findings: "list[Finding]") -> list[dict[str, Any]]:
+def by_message(findings: list[Finding]) -> list[dict[str, Any]]:
     """One fault shows in many scenarios."""
     scenarios = defaultdict(list)
     for finding in findings:

@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from zenbat import Registry, Settings, insight
-from zenbat.wire import Format
+from zenbat.requests import Format
 from zenbat_app.cli.inputs import chat_option, errors_in, file_argument, read_subject
 from zenbat_app.cli.insight_io import bar, dollars, percent, warn_uncounted
 from zenbat_app.cli.options import format_option, json_option, with_settings

@@ -16,7 +16,7 @@ from zenbat_app.cli.options import format_option, json_option, model_option, wit
 from zenbat_app.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from zenbat.wire import Format
+    from zenbat.requests import Format
 
 BAD_INPUT, PAST_MAX, UNCOUNTED_PARTS = 1, 3, 4
 
@@ -43,7 +43,7 @@ def command(
     files: tuple[str, ...],
     model: str,
     chat: bool,
-    format: "Format | None",
+    format: Format | None,
     field: str | None,
     raw: bool,
     jsonl: bool,

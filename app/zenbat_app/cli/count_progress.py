@@ -72,7 +72,7 @@ def _describe(row: Row) -> str:
     return "".join(f"warning: {printable(row.place)}: uncounted: {printable(part)}\n" for part in row.uncounted)
 
 
-def _start_bar(size: int | None) -> "rich.progress.Progress":
+def _start_bar(size: int | None) -> rich.progress.Progress:
     from rich import progress
     from rich.console import Console
 

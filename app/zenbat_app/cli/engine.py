@@ -56,7 +56,7 @@ class Engine:
     def model_names(self) -> list[str]:
         try:
             return [str(model["id"]) for model in self._send("GET", "/v1/models").json()["data"]]
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise EngineError(f"{self._name} does not list its models; name the MODEL to compare") from None
 
     def compare(self, counter: Counter, model_name: str) -> Iterator[Comparison]:
@@ -76,7 +76,7 @@ class Engine:
             return None, self._describe(response)
         try:
             tokens = response.json()["usage"]["prompt_tokens"]
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             tokens = None
         if type(tokens) is not int:
             raise EngineError(f"{self._name} answers without usage.prompt_tokens; check the address")

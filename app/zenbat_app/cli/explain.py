@@ -8,7 +8,7 @@ import msgspec
 from rich.cells import cell_len, set_cell_size
 
 from zenbat import Registry, Settings, insight
-from zenbat.wire import Format
+from zenbat.requests import Format
 from zenbat_app.cli.inputs import chat_option, errors_in, file_argument
 from zenbat_app.cli.insight_io import (
     bar,

@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from zenbat import Registry, Settings, insight
-from zenbat.wire import Format
+from zenbat.requests import Format
 from zenbat_app.cli.inputs import chat_option, errors_in, file_argument
 from zenbat_app.cli.insight_io import read_request_or_text, text_option, warn_uncounted, write_text
 from zenbat_app.cli.options import format_option, json_option, model_option, with_settings

@@ -25,7 +25,7 @@ def read_text(file: str) -> str:
 
 def read_body(file: str) -> Body:
     """A request's body, in any format, or a bare list of messages."""
-    from zenbat.wire import as_body, parse_json
+    from zenbat.requests import as_body, parse_json
 
     text = read_text(file)
     with errors_in(file):

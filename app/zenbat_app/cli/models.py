@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from zenbat import File, Model, ModelUnavailable, Registry, Settings
-from zenbat.store import FileStore
+from zenbat.files.store import FileStore
 from zenbat_app.cli.columns import print_columns
 from zenbat_app.cli.count_output import print_json
 from zenbat_app.cli.options import json_option, with_settings

@@ -11,13 +11,13 @@ from zenbat_app.cli.terminal import printable
 
 if TYPE_CHECKING:
     from zenbat import Registry, Settings
-    from zenbat.discovery import Plugin
+    from zenbat.plugin.discovery import Plugin
 
 
 @click.command("plugins")
 @json_option
 @with_settings
-def command(settings: "Settings", as_json: bool) -> None:
+def command(settings: Settings, as_json: bool) -> None:
     """List what loaded from where, and what failed."""
     registry = discover_quietly(settings)
     plugins = [_describe(plugin, registry) for plugin in registry.plugins]
@@ -37,7 +37,7 @@ def command(settings: "Settings", as_json: bool) -> None:
     click.echo("\n".join(map(printable, lines)))
 
 
-def discover_quietly(settings: "Settings") -> "Registry":
+def discover_quietly(settings: Settings) -> Registry:
     """For a command that reports the registry's problems itself."""
     from zenbat import Registry
 
@@ -49,7 +49,7 @@ def discover_quietly(settings: "Settings") -> "Registry":
         logger.disabled = False
 
 
-def _describe(plugin: "Plugin", registry: "Registry") -> dict[str, Any]:
+def _describe(plugin: Plugin, registry: Registry) -> dict[str, Any]:
     served, not_served = [], {}
     for model in plugin.models:
         winner = registry.resolve(model.id) if model.id in registry else None

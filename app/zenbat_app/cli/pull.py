@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from zenbat import File, HubRepo, Model, ModelUnavailable, Registry, Settings
-from zenbat.store import FileStore
+from zenbat.files.store import FileStore
 from zenbat_app.cli.count_output import plural
 from zenbat_app.cli.options import config_option, model_dir_option, plugin_dir_option
 from zenbat_app.cli.terminal import printable

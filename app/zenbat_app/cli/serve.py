@@ -54,7 +54,7 @@ STARTER = "SmolLM2-135M-Instruct"
 @click.option("--access-log", is_flag=True, help="Log each request's route, model, status, size and time.")
 @with_settings
 def command(
-    settings: "Settings",
+    settings: Settings,
     host: str,
     port: int,
     workers: int,
@@ -62,7 +62,7 @@ def command(
     no_keys: bool,
     preload: tuple[str, ...],
     load_timeout: float,
-    log_format: "LogFormat | None",
+    log_format: LogFormat | None,
     access_log: bool,
 ) -> None:
     """Serve counts over HTTP.
@@ -119,14 +119,14 @@ def _configured_keys(keys_file: Path | None) -> tuple[str, ...]:
     return keys
 
 
-def _countable(registry: "Registry", name: str) -> str:
+def _countable(registry: Registry, name: str) -> str:
     model = registry.resolve(name)
     if model.tokenizer is None:
         raise click.ClickException(f"--preload: {model.id} has no tokenizer")
     return model.id
 
 
-def _prepare_meter(settings: "Settings") -> None:
+def _prepare_meter(settings: Settings) -> None:
     try:
         import_module(METER).prepare(settings)
     except ModuleNotFoundError as error:

@@ -86,7 +86,7 @@ class _Exchange:
             self._reader = self._reader or self._protocol.reader()
             try:
                 chunk, self._read_all = await self._reader.read()
-            except (RSGIReadError, RSGIProtocolClosed):
+            except RSGIReadError, RSGIProtocolClosed:
                 return {"type": "http.disconnect"}
         return {"type": "http.request", "body": chunk, "more_body": not self._read_all}
 

@@ -2,9 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from zenbat import InvalidField, InvalidJson, InvalidRequest, ModelUnavailable
 

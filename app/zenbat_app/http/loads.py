@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from zenbat import Counter, ModelUnavailable
-from zenbat.backends.express import Express
+from zenbat.tokenizers.express import Express
 from zenbat_app.http import memory
 
 logger = logging.getLogger("zenbat.http")

@@ -1,10 +1,9 @@
 """GET /v1/models, in one body that both official SDKs read."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from litestar import Request, get
 from litestar.params import PathParameter
-from typing_extensions import TypedDict
 
 from zenbat import Model
 from zenbat_app.http.errors import ApiError, echo

@@ -1,10 +1,9 @@
 """The routes for operators and their tools."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from litestar import Request, Response, route
 from litestar.handlers import get
-from typing_extensions import TypedDict
 
 from zenbat_app.http.readiness import ReadyReply
 from zenbat_app.http.service import Service

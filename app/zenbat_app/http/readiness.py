@@ -3,9 +3,7 @@
 import asyncio
 import os
 from pathlib import Path
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from zenbat import Registry
 from zenbat_app.http.config import ServerConfig

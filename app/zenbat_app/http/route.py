@@ -17,9 +17,9 @@ from zenbat import (
     ModelUnavailable,
     Registry,
 )
-from zenbat.wire import Format, read_request
-from zenbat.wire.sessions import ParsedBody, SessionFormat
-from zenbat.wire.validation import validate
+from zenbat.requests import Format, read_request
+from zenbat.requests.sessions import ParsedBody, SessionFormat
+from zenbat.requests.validation import validate
 from zenbat_app.http.errors import ApiError, echo
 
 MAX_TEXT_BYTES = 4_000_000
@@ -30,7 +30,7 @@ QUICK_PROMPT_CHARS = 20_000
 class JsonRoute:
     path: str
     # It is run again from the start after a model has loaded, so it must have no side effects.
-    answer: "Callable[[Call], Any]"
+    answer: Callable[[Call], Any]
     _: KW_ONLY
     summary: str
     # Types that pydantic can describe, for the OpenAPI document.

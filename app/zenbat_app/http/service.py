@@ -38,7 +38,7 @@ class Service:
         self.readiness = Readiness(config, self.registry, self.loads)
 
     @staticmethod
-    def of(request: Connection) -> "Service":
+    def of(request: Connection) -> Service:
         service: Service = request.app.state.service
         return service
 

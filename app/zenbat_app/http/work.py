@@ -9,8 +9,8 @@ from time import perf_counter
 import msgspec
 
 from zenbat import Counter
-from zenbat.wire import parse_body
-from zenbat.wire.sessions import Sessions
+from zenbat.requests import parse_body
+from zenbat.requests.sessions import Sessions
 from zenbat_app.http import memory
 from zenbat_app.http.body import Receive
 from zenbat_app.http.errors import ApiError, ClientGone, as_api_error

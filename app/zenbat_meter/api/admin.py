@@ -2,17 +2,16 @@
 
 import hmac
 from asyncio import to_thread
-from typing import Annotated, Any, NotRequired, TypeVar
+from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
 
 from litestar import Router, delete, get, patch, post
 from litestar.connection import ASGIConnection
 from litestar.params import PathParameter
 from pydantic import ConfigDict, with_config
-from typing_extensions import TypedDict
 
 from zenbat import InvalidRequest, JsonObject
-from zenbat.wire import parse_body
-from zenbat.wire.validation import validate
+from zenbat.requests import parse_body
+from zenbat.requests.validation import validate
 from zenbat_app.http.keys import invalid_key, presented_keys
 from zenbat_app.http.service import Service
 from zenbat_meter.api.common import AnyRequest, paging, private_router
@@ -114,7 +113,7 @@ def admin_router(ledger: Ledger) -> Router:
     return private_router("/admin", [*reads, *changes], guards=[check_key])
 
 
-async def _read(request: AnyRequest, schema: type[T]) -> T:
+async def _read[T](request: AnyRequest, schema: type[T]) -> T:
     return validate(schema, parse_body(await Service.of(request).read_body(request)))
 
 

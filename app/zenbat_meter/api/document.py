@@ -1,10 +1,9 @@
 """The meter's part of the OpenAPI document."""
 
 import re
-from typing import Any, NotRequired
+from typing import Any, NotRequired, TypedDict
 
 from pydantic import TypeAdapter
-from typing_extensions import TypedDict
 
 from zenbat import JsonObject
 from zenbat_app.http.errors import AnthropicError, OpenAIError

@@ -52,7 +52,7 @@ def print_rows(rows: Iterable[Row], columns: Sequence[str], as_json: bool) -> No
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     aligns = [">" if rows and type(rows[0][name]) is int else "<" for name in columns]
     for line in lines:
-        click.echo("  ".join(map("{:{}{}}".format, line, aligns, widths)).rstrip())
+        click.echo("  ".join(map("{:{}{}}".format, line, aligns, widths, strict=False)).rstrip())
 
 
 def cell(value: object) -> str:

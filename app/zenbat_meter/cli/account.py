@@ -25,7 +25,7 @@ def command() -> None:
 @click.argument("account")
 @plan_option
 @with_ledger
-def add(ledger: "Ledger", account: str, plan: str) -> None:
+def add(ledger: Ledger, account: str, plan: str) -> None:
     """Open an account."""
     from zenbat_meter.ledger.office import add_account
 
@@ -37,7 +37,7 @@ def add(ledger: "Ledger", account: str, plan: str) -> None:
 @click.argument("account")
 @plan_option
 @with_ledger
-def set_(ledger: "Ledger", account: str, plan: str) -> None:
+def set_(ledger: Ledger, account: str, plan: str) -> None:
     """Move an account to another plan, as of now."""
     from zenbat_meter.ledger.office import find_account, set_plan
 
@@ -48,7 +48,7 @@ def set_(ledger: "Ledger", account: str, plan: str) -> None:
 @command.command("list")
 @json_option
 @with_ledger
-def list_(ledger: "Ledger", as_json: bool) -> None:
+def list_(ledger: Ledger, as_json: bool) -> None:
     """List the accounts and their balances."""
     from zenbat_meter.ledger.reports import list_accounts
 
@@ -60,7 +60,7 @@ def list_(ledger: "Ledger", as_json: bool) -> None:
 @click.argument("account")
 @json_option
 @with_ledger
-def show(ledger: "Ledger", account: str, as_json: bool) -> None:
+def show(ledger: Ledger, account: str, as_json: bool) -> None:
     """Show an account's balance, calls and spend."""
     from zenbat_meter.ledger.office import find_account
     from zenbat_meter.ledger.reports import read_overview
@@ -80,7 +80,7 @@ def show(ledger: "Ledger", account: str, as_json: bool) -> None:
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
 @json_option
 @with_ledger
-def requests(ledger: "Ledger", account: str, limit: int, as_json: bool) -> None:
+def requests(ledger: Ledger, account: str, limit: int, as_json: bool) -> None:
     """List an account's requests, newest first."""
     from zenbat_meter.ledger.office import find_account
     from zenbat_meter.ledger.reports import list_requests

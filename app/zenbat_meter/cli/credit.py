@@ -34,7 +34,7 @@ def command() -> None:
 @tokens_argument
 @once_option
 @with_ledger
-def add(ledger: "Ledger", account: str, tokens: int, idempotency_key: str | None) -> None:
+def add(ledger: Ledger, account: str, tokens: int, idempotency_key: str | None) -> None:
     """Add from 1,000,000 ($5) to 100,000,000 tokens."""
     from zenbat_meter.ledger.office import find_account, top_up
 
@@ -46,7 +46,7 @@ def add(ledger: "Ledger", account: str, tokens: int, idempotency_key: str | None
 @tokens_argument
 @once_option
 @with_ledger
-def remove(ledger: "Ledger", account: str, tokens: int, idempotency_key: str | None) -> None:
+def remove(ledger: Ledger, account: str, tokens: int, idempotency_key: str | None) -> None:
     """Take credit back. What has been spent of it becomes a debt."""
     from zenbat_meter.ledger.office import correct, find_account
 
@@ -58,7 +58,7 @@ def remove(ledger: "Ledger", account: str, tokens: int, idempotency_key: str | N
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
 @json_option
 @with_ledger
-def history(ledger: "Ledger", account: str, limit: int, as_json: bool) -> None:
+def history(ledger: Ledger, account: str, limit: int, as_json: bool) -> None:
     """List the changes to an account's balance, newest first."""
     from zenbat_meter.ledger.office import find_account
     from zenbat_meter.ledger.reports import list_entries
@@ -69,7 +69,7 @@ def history(ledger: "Ledger", account: str, limit: int, as_json: bool) -> None:
 
 @command.command()
 @with_ledger
-def audit(ledger: "Ledger") -> None:
+def audit(ledger: Ledger) -> None:
     """Check that every balance is the sum of its entries."""
     from zenbat_meter.ledger import reports
 

@@ -20,7 +20,7 @@ def command() -> None:
 @click.argument("account")
 @click.option("--label", default="", metavar="TEXT", help="What the key is for.")
 @with_ledger
-def add(ledger: "Ledger", account: str, label: str) -> None:
+def add(ledger: Ledger, account: str, label: str) -> None:
     """Make a key, and print it this once."""
     from zenbat_meter.ledger.keys import add_key
     from zenbat_meter.ledger.office import find_account
@@ -32,7 +32,7 @@ def add(ledger: "Ledger", account: str, label: str) -> None:
 @click.argument("account")
 @json_option
 @with_ledger
-def list_(ledger: "Ledger", account: str, as_json: bool) -> None:
+def list_(ledger: Ledger, account: str, as_json: bool) -> None:
     """List an account's keys by their ids."""
     from zenbat_meter.ledger.office import find_account
     from zenbat_meter.ledger.reports import read_overview
@@ -44,7 +44,7 @@ def list_(ledger: "Ledger", account: str, as_json: bool) -> None:
 @command.command()
 @click.argument("key_id")
 @with_ledger
-def rotate(ledger: "Ledger", key_id: str) -> None:
+def rotate(ledger: Ledger, key_id: str) -> None:
     """Revoke a key, and print the one that replaces it."""
     from zenbat_meter.ledger.keys import rotate_key
 
@@ -54,7 +54,7 @@ def rotate(ledger: "Ledger", key_id: str) -> None:
 @command.command()
 @click.argument("key_id")
 @with_ledger
-def revoke(ledger: "Ledger", key_id: str) -> None:
+def revoke(ledger: Ledger, key_id: str) -> None:
     """Revoke a key, given its id or the key itself."""
     from zenbat_meter.ledger.keys import revoke_key
 

@@ -19,7 +19,7 @@ def command() -> None:
 @command.command("list")
 @json_option
 @with_ledger
-def list_(ledger: "Ledger", as_json: bool) -> None:
+def list_(ledger: Ledger, as_json: bool) -> None:
     """List the plans and their allowances."""
     from zenbat_meter.ledger.reports import list_plans
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from zenbat import ZenbatError
-from zenbat.wire import Format
+from zenbat.requests import Format
 from zenbat_app.http.service import Service
 from zenbat_meter.gateway.formats.reading import Reading, usage_of
 from zenbat_meter.gateway.order import Order
@@ -70,7 +70,7 @@ async def _can_count(service: Service, order: Order) -> bool:
     return bool(model.tokenizer and model.template) and await service.loads.load(order.upstream.counter, chat=True)
 
 
-async def _attempt(service: Service, order: Order, count: Callable[[], T]) -> T | None:
+async def _attempt[T](service: Service, order: Order, count: Callable[[], T]) -> T | None:
     try:
         return await asyncio.wrap_future(service.lanes.for_size(len(order.body)).threads.submit(count))
     except ZenbatError:

@@ -172,7 +172,7 @@ class Exchange:
 def _parse(text: bytes) -> JsonObject:
     try:
         value = json.loads(text.decode(errors="replace"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise UnreadableReply from None
     if not isinstance(value, dict):
         raise UnreadableReply

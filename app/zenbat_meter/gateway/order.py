@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from zenbat import InvalidRequest, JsonObject, Registry
-from zenbat.wire import parse_body
+from zenbat.requests import parse_body
 from zenbat_app.http.errors import echo
 from zenbat_meter.config import CHAT, MESSAGES, RESPONSES
 from zenbat_meter.gateway.upstream import Upstream

@@ -72,7 +72,7 @@ class Ledger:
         return self.config.meter.plans.get(account.plan) or _missing_plan(account.plan)
 
     @contextmanager
-    def books(self, account_ids: Collection[int], *, quick: bool = False) -> Iterator["Books"]:
+    def books(self, account_ids: Collection[int], *, quick: bool = False) -> Iterator[Books]:
         with self.database.writing(quick=quick) as connection:
             books = Books(self, connection, account_ids)
             yield books

@@ -61,7 +61,7 @@ class Database:
     def reporting_faults(self) -> Iterator[None]:
         try:
             yield
-        except (IntegrityError, DataError):
+        except IntegrityError, DataError:
             raise
         except (DBAPIError, OSError) as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())

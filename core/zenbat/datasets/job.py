@@ -55,7 +55,7 @@ def count_rows(
 
 def count_sources(
     counter: Counter, sources: Iterable[Source], reading: Reading | None = None, workers: int | None = None
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Results in order, as they come. A bad row or file is a result; only a fault of the model is raised."""
     rows = RowCounter(counter, reading or Reading())
     workers = workers or _cores()

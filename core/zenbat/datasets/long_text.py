@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from zenbat.encoder import Encoder
 from zenbat.errors import LimitExceeded
+from zenbat.tokenizers.encoder import Encoder
 
 # A stretch that cannot be cut is held and tokenized whole, which can take fifty times its size in memory.
 MAX_UNBROKEN_CHARS = 64_000_000

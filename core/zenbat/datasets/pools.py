@@ -24,7 +24,7 @@ R = TypeVar("R")
 _rows: RowCounter
 
 
-def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+def map_in_threads[T, R](work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
     """For tokenizing alone, which releases the GIL."""
     return _map_in_order(ThreadPoolExecutor(workers), work, items, workers + 1)
 
@@ -40,7 +40,7 @@ def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> I
         raise ZenbatError("a worker process ended abruptly; if memory ran out, use fewer workers") from error
 
 
-def _map_in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+def _map_in_order[T, R](pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
     # `Executor.map` would read all the items first.
     pending: deque[Future[R]] = deque()
     try:

@@ -15,13 +15,13 @@ from zenbat.datasets.batches import Batch
 from zenbat.errors import InvalidField, InvalidJson, InvalidRequest, LimitExceeded
 
 if TYPE_CHECKING:
-    from zenbat.wire import Format
+    from zenbat.requests import Format
 
 # The longest row, and the largest request file.
 MAX_ROW_BYTES = 64 * 2**20
 
 # What the `url` of a row in an OpenAI batch file says about its body: its format, or the field with its texts.
-_REQUEST_URLS: "dict[str, Format]" = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
+_REQUEST_URLS: dict[str, Format] = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
 _TEXT_URLS = {"/embeddings": "input", "/completions": "prompt"}
 _LINE_IN_ERROR = re.compile(r" line \d+(?= column \d+$)")
 _USUAL_CAUSES = [
@@ -43,7 +43,7 @@ class Reading:
     chat: bool = False
     # The field that holds each row's text or request. Dots lead into nested objects.
     field: str | None = None
-    format: "Format | None" = None
+    format: Format | None = None
 
     @property
     def requests_only(self) -> bool:
@@ -74,7 +74,7 @@ class RowCounter:
             return None
         try:
             return self.counter.count_texts([row.text for row in map(self._read_text_row, lines)])
-        except (ValueError, RecursionError, InvalidRequest):
+        except ValueError, RecursionError, InvalidRequest:
             return None
 
     def _count_line(self, line: bytes, number: int, batch: Batch) -> None:
@@ -141,7 +141,7 @@ def _text_row_reader(field: str) -> Callable[[bytes], Any] | None:
 
 
 def _parse(line: bytes) -> Any:
-    from zenbat.wire import parse_json
+    from zenbat.requests import parse_json
 
     try:
         return parse_json(line.rstrip(b"\r\n"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from zenbat.errors import InvalidField, InvalidRequest
-from zenbat.model import Model
+from zenbat.plugin.model import Model
 
 # The first that a request sets is the room for its reply.
 _REPLY_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")

@@ -10,7 +10,7 @@ from zenbat.counting import Counter
 from zenbat.insight.budget import whole_number
 from zenbat.insight.parts import Part, divide, preview
 from zenbat.insight.token_pieces import TokenPiece, first_pieces
-from zenbat.wire import Format, Request, as_body, detect_format, read_request
+from zenbat.requests import Format, Request, as_body, detect_format, read_request
 
 
 class Explanation(Struct, frozen=True, omit_defaults=True):

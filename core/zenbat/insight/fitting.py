@@ -13,7 +13,7 @@ from zenbat.counting import Counter
 from zenbat.errors import FormatRefused
 from zenbat.insight.budget import DoesNotFit, below_zero, choose_budget
 from zenbat.insight.history import droppable, history_of
-from zenbat.wire import Format, Request, as_body, detect_format, parse_json, read_request
+from zenbat.requests import Format, Request, as_body, detect_format, parse_json, read_request
 
 _OWN_FIELDS = ("budget", "format")
 # A format that refuses this many shorter histories is not asked about more.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from zenbat.conversation import JsonObject
 
 if TYPE_CHECKING:
-    from zenbat.wire import Format
+    from zenbat.requests import Format
 
 
 class _Item(NamedTuple):
@@ -19,14 +19,14 @@ class _Item(NamedTuple):
 _SYSTEM, _USER, _ASSISTANT = _Item("system"), _Item("user"), _Item("assistant")
 
 
-def history_of(body: Mapping[str, Any], format: "Format") -> tuple[str, list[JsonObject]]:
+def history_of(body: Mapping[str, Any], format: Format) -> tuple[str, list[JsonObject]]:
     """The field that holds the history, and its items. The body has been validated."""
     key = "input" if format == "responses" else "messages"
     items = body.get(key) or []
     return key, [{"role": "user", "content": items}] if isinstance(items, str) else items
 
 
-def droppable(history: list[JsonObject], format: "Format", *, keep_final: bool) -> list[list[int]]:
+def droppable(history: list[JsonObject], format: Format, *, keep_final: bool) -> list[list[int]]:
     """Groups of indexes, oldest first. Dropping any number of the first groups leaves a valid history.
 
     A turn runs from one user message to the next, and is one group, so a history still starts with its user. In the

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from zenbat.conversation import Conversation, Message, ToolCall, prompt_text
 from zenbat.counting import Counter
-from zenbat.json_text import to_json
+from zenbat.templates.json_text import to_json
 
 # Digits pass through JSON, escaping and changes of case. The one 9 keeps the marker from overlapping itself.
 MARK = "9" + "".join(secrets.choice("012345678") for _ in range(17))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
 
-from zenbat.encoder import Encoder
 from zenbat.errors import InvalidRequest
+from zenbat.tokenizers.encoder import Encoder
 
 # In place of an offset, for a token that starts inside a character.
 INSIDE = -1

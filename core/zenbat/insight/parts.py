@@ -14,7 +14,7 @@ from zenbat.counting import Counter
 from zenbat.insight.history import history_of
 from zenbat.insight.marking import Source, Span, find_spans
 from zenbat.insight.tool_sizes import reference_sizes, tool_sizes
-from zenbat.wire import Format
+from zenbat.requests import Format
 
 _PREVIEW = 60
 

@@ -6,8 +6,8 @@ from itertools import islice
 from msgspec import Struct
 
 from zenbat.conversation import Prompt, Segment
-from zenbat.encoder import Encoder
 from zenbat.insight.offsets import INSIDE, encode_with_starts
+from zenbat.tokenizers.encoder import Encoder
 
 _CHARACTERS_PER_PIECE = 32
 _SHORTEST_WINDOW = 4096

@@ -4,11 +4,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from zenbat.discovery import built_in_models
-from zenbat.encoder import Encoder
-from zenbat.files import File
-from zenbat.jinja import JinjaTemplate
-from zenbat.model import Paths
+from zenbat.files.sources import File, Paths
+from zenbat.plugin.discovery import built_in_models
+from zenbat.templates.jinja import JinjaTemplate
+from zenbat.tokenizers.encoder import Encoder
 
 __all__ = ["TransformersTokenizer", "template_like"]
 
@@ -36,9 +35,9 @@ class TransformersTokenizer:
         return (self.file, *self.configs)
 
     def load(self, paths: Paths) -> Encoder:
-        from zenbat.backends.tokenizer_json import JsonEncoder
         from zenbat.scaffold.checkpoint import read_json
         from zenbat.scaffold.tokenizer_config import TokenizerConfig
+        from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
         config = TokenizerConfig({file.name: read_json(paths[file]) for file in self.configs}, self.tokenizer_class)
         definition = read_json(paths[self.file])

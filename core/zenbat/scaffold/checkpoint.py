@@ -8,9 +8,9 @@ from pathlib import Path
 
 from zenbat.conversation import JsonObject
 from zenbat.errors import ZenbatError
-from zenbat.files import File, HubRepo, LocalFolder, sha256_of
+from zenbat.files.sources import File, HubRepo, LocalFolder, sha256_of
+from zenbat.files.store import FileStore
 from zenbat.settings import expand_home
-from zenbat.store import FileStore
 
 _REPO_ID = re.compile(r"(?:https://(?:huggingface|hf)\.co/)?(\w[\w.-]*(?:/\w[\w.-]*)?)/?", re.ASCII)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from zenbat import scaffold
-from zenbat.files import File, HubRepo
+from zenbat.files.sources import File, HubRepo
 from zenbat.scaffold.checkpoint import Checkpoint
 
 _SOURCE = '''\

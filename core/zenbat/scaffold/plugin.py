@@ -7,8 +7,8 @@ from typing import Any
 
 from zenbat.conversation import JsonObject
 from zenbat.errors import ModelUnavailable
-from zenbat.model import Model
-from zenbat.registry import Registry
+from zenbat.plugin.model import Model
+from zenbat.plugin.registry import Registry
 from zenbat.scaffold.checkpoint import CannotAdd, open_checkpoint
 from zenbat.scaffold.draft import Draft
 from zenbat.scaffold.template import declare_template

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from jinja2 import TemplateSyntaxError, Undefined, meta
 
-from zenbat.discovery import built_in_models
-from zenbat.jinja import JinjaTemplate, read_sources
-from zenbat.jinja.sandbox import ChatEnvironment
-from zenbat.samples import try_render
+from zenbat.plugin.discovery import built_in_models
+from zenbat.requests import read_request
 from zenbat.scaffold.checkpoint import CannotAdd, Checkpoint
 from zenbat.scaffold.draft import Draft, literal
 from zenbat.scaffold.tokenizer_config import CONFIG
+from zenbat.templates.jinja import JinjaTemplate, read_sources
+from zenbat.templates.jinja.sandbox import ChatEnvironment
+from zenbat.templates.samples import try_render
 from zenbat.testing.scenarios import SCENARIOS
-from zenbat.wire import read_request
 
 _ALWAYS_PASSED = {"messages", "tools", "documents", "add_generation_prompt"}
 _ENCODER_SCRIPT = re.compile(r"(encod|chat|format|prompt|render).*\.py$|tekken\.json", re.IGNORECASE)

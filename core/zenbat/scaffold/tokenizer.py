@@ -2,13 +2,13 @@
 
 import re
 
-from zenbat.backends import TokenizerJson
 from zenbat.conversation import JsonObject
-from zenbat.discovery import built_in_models
+from zenbat.plugin.discovery import built_in_models
 from zenbat.scaffold.checkpoint import CannotAdd
 from zenbat.scaffold.classes import CLASSES, choose_class, steps
 from zenbat.scaffold.draft import Draft, literal
 from zenbat.scaffold.tokenizer_config import CONFIG, OLDER_CONFIGS, TokenizerConfig
+from zenbat.tokenizers import TokenizerJson
 
 _JSON = "tokenizer.json"
 _OTHER_FILES = r"(tokenizer|spiece|sentencepiece(\.bpe)?|spm|tiktoken)\.model(\.v\d+)?|[^/]+\.tiktoken"

@@ -1,8 +1,8 @@
 """The conformance check that `zenbat check` runs, for a pack's own tests."""
 
 from zenbat.counting import Counter
-from zenbat.model import Model
-from zenbat.registry import Registry
+from zenbat.plugin.model import Model
+from zenbat.plugin.registry import Registry
 from zenbat.settings import Settings
 from zenbat.testing.conformance import Finding, Report, check, departure
 from zenbat.testing.scenarios import SCENARIOS, Scenario

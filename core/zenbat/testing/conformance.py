@@ -9,9 +9,9 @@ from typing import NamedTuple
 from zenbat.conversation import Prompt, prompt_text
 from zenbat.counting import Counter
 from zenbat.errors import FormatRefused, ModelUnavailable
-from zenbat.jinja import JinjaTemplate
+from zenbat.requests import read_request
+from zenbat.templates.jinja import JinjaTemplate
 from zenbat.testing.scenarios import KINDS, SCENARIOS, TEXTS, Scenario
-from zenbat.wire import read_request
 
 # Where `Counter.uncounted` lists these, they are not lost in silence: every count says that they are left out.
 _REPORTED_AS = {KINDS["ZBTOOL"]: ": tools are not", KINDS["ZBCALL"]: ": tool calls are not"}

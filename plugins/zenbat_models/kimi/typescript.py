@@ -30,7 +30,7 @@ def declare_tools(tools: list[JsonObject], budget: PromptBudget) -> str | None:
     """`tools` have their keys sorted. None if any part of any tool has no TypeScript form."""
     try:
         functions = [_Function(budget).declare(tool["function"]) for tool in tools]
-    except (_Inexpressible, TypeError, AttributeError, KeyError):
+    except _Inexpressible, TypeError, AttributeError, KeyError:
         # The last three are what a malformed schema raises.
         return None
     return "# Tools\n\n## functions\nnamespace functions {\n" + "\n".join(functions) + "\n}\n"

@@ -1,13 +1,12 @@
 """Many texts and requests in one call."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from zenbat import Counter, InvalidField, InvalidRequest, JsonObject, LimitExceeded, endpoints
-from zenbat.wire import Format, read_request
-from zenbat.wire.validation import Wire
+from zenbat.requests import Format, read_request
+from zenbat.requests.validation import Wire
 from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error
 from zenbat_app.http.route import Call, JsonRoute, check_text_size
 from zenbat_app.http.routes.counts import HELLO, Uncounted, count_reply

@@ -1,14 +1,12 @@
 """The routes that answer with one count."""
 
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from zenbat import Conversation, Counter, InvalidField, InvalidRequest, JsonObject, endpoints
-from zenbat.wire import Format
-from zenbat.wire.chat_schema import ChatMessage, ChatSettings
-from zenbat.wire.messages_schema import MessagesRequest
-from zenbat.wire.responses_schema import ResponsesRequest
+from zenbat.requests import Format
+from zenbat.requests.chat_schema import ChatMessage, ChatSettings
+from zenbat.requests.messages_schema import MessagesRequest
+from zenbat.requests.responses_schema import ResponsesRequest
 from zenbat_app.http.route import Call, JsonRoute, check_text_size, wrong_type
 
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -1,13 +1,12 @@
 """vLLM's /tokenize and /detokenize."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints, prompt_text
-from zenbat.wire.chat_schema import ChatMessage, ChatSettings
-from zenbat.wire.validation import Items, Wire
+from zenbat.requests.chat_schema import ChatMessage, ChatSettings
+from zenbat.requests.validation import Items, Wire
 from zenbat_app.http.lanes import MAX_BODY_BYTES
 from zenbat_app.http.route import Call, JsonRoute, check_text_size
 from zenbat_app.http.routes.counts import Uncounted

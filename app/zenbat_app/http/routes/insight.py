@@ -3,21 +3,20 @@
 from functools import cache, reduce
 from operator import or_
 from types import GenericAlias, UnionType, new_class
-from typing import Annotated, Any, NotRequired, get_args, get_origin
+from typing import Annotated, Any, NotRequired, TypedDict, get_args, get_origin
 
 import msgspec
 from msgspec.structs import replace
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from zenbat import InvalidRequest, JsonObject, endpoints, insight
 from zenbat.insight.budget import below_zero, choose_budget
 from zenbat.insight.comparing import compared_counters, counted_row, marked_row
-from zenbat.wire import Format, read_request
-from zenbat.wire.chat_schema import ChatRequest
-from zenbat.wire.messages_schema import MessagesRequest
-from zenbat.wire.responses_schema import ResponsesRequest
-from zenbat.wire.validation import Wire
+from zenbat.requests import Format, read_request
+from zenbat.requests.chat_schema import ChatRequest
+from zenbat.requests.messages_schema import MessagesRequest
+from zenbat.requests.responses_schema import ResponsesRequest
+from zenbat.requests.validation import Wire
 from zenbat_app.http.errors import UNAVAILABLE
 from zenbat_app.http.route import Call, JsonRoute, check_text_size, wrong_type
 from zenbat_app.http.routes.counts import HELLO

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any, ClassVar
 
 from zenbat import JsonObject
-from zenbat.wire import Format
+from zenbat.requests import Format
 from zenbat_app.http.errors import ApiError
 from zenbat_meter.gateway.events import Event, write_event
 from zenbat_meter.gateway.order import Order

@@ -1,0 +1,125 @@
+"""Compiles a template's commonest expressions to plain Python.
+
+The sandbox checks every look-up and call at run time, which is most of a render's cost. Where the object is exactly
+a dict, a string, a loop or a macro, the outcome of those checks is known in advance, so the code takes a shortcut.
+Any other object goes through the sandbox.
+"""
+
+import re
+
+from jinja2 import nodes
+from jinja2.compiler import Frame
+from jinja2.idtracking import VAR_LOAD_PARAMETER
+
+from zenbat.templates.jinja.loops import enumerate_loops
+from zenbat.templates.jinja.output import OutputGenerator, may_escape
+
+_LOOP_FIELDS = {"index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem"}
+# Methods that the sandbox allows, and does not wrap as it wraps str.format.
+_METHODS = {
+    **dict.fromkeys(("strip", "lstrip", "rstrip", "split", "startswith", "endswith", "replace"), "str"),
+    **dict.fromkeys(("get", "items", "keys", "values"), "dict"),
+}
+# What comes before and after the value. `$` is a temporary variable.
+_TESTS = {
+    "string": ("isinstance(", ", str)"),
+    "defined": ("(not isinstance(", ", Undefined))"),
+    "none": ("(($ := ", ") is None)"),
+    "mapping": ("(type($ := ", ") is dict or type($) is not str and environment.tests['mapping']($))"),
+    "iterable": ("(type($ := ", ") in (list, str, dict) or environment.tests['iterable']($))"),
+    "sequence": ("(type($ := ", ") in (list, str, dict) or type($) is not int and environment.tests['sequence']($))"),
+}
+# Filters without arguments, and what each does to a string.
+_STRING_FILTERS = {"string": "$", "trim": "$.strip()"}
+_RESOLVE = re.compile(r"^(\w+) = resolve\(('\w+')\)$")
+_RESOLVE_IN_PLACE = r"\1 = context.vars[\2] if \2 in context.vars else context.parent.get(\2, missing)"
+
+
+class ShortcutCodeGenerator(OutputGenerator):
+    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        enumerate_loops(node)
+        super().visit_Template(node, frame)
+
+    def writeline(self, x: str, node: nodes.Node | None = None, extra: int = 0) -> None:
+        """Jinja2 has no hook for the look-ups that it repeats at the top of a loop's body."""
+        super().writeline(_RESOLVE.sub(_RESOLVE_IN_PLACE, x), node, extra)
+
+    def visit_Name(self, node: nodes.Name, frame: Frame) -> None:
+        ref = frame.symbols.ref(node.name)
+        if node.ctx == "load" and (frame.symbols.find_load(ref) or [None])[0] != VAR_LOAD_PARAMETER:
+            self.write(f"({ref} if {ref} is not missing else environment.absent_name({node.name!r}))")
+        else:
+            super().visit_Name(node, frame)
+
+    def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
+        slow = f"environment.getattr($, {node.attr!r})"
+        if isinstance(node.node, nodes.Name) and node.node.name == "loop" and node.attr in _LOOP_FIELDS:
+            self._by_type(node.node, frame, "LoopContext", f"$.{node.attr}", slow)
+        elif hasattr(dict, node.attr):
+            super().visit_Getattr(node, frame)
+        else:
+            self._by_type(node.node, frame, "dict", _dict_item(node.attr), slow)
+
+    def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
+        key = node.arg.value if isinstance(node.arg, nodes.Const) else None
+        if type(key) is str and not hasattr(dict, key) and "$" not in key:
+            self._by_type(node.node, frame, "dict", _dict_item(key), f"environment.getitem($, {key!r})")
+        else:
+            super().visit_Getitem(node, frame)
+
+    def visit_Test(self, node: nodes.Test, frame: Frame) -> None:
+        if node.name in _TESTS and _has_no_arguments(node):
+            self._around(node.node, frame, *_TESTS[node.name])
+        else:
+            super().visit_Test(node, frame)
+
+    def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
+        if node.name in _STRING_FILTERS and node.node is not None and _has_no_arguments(node):
+            self._by_type(node.node, frame, "str", _STRING_FILTERS[node.name], f"environment.filters[{node.name!r}]($)")
+        else:
+            super().visit_Filter(node, frame)
+
+    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
+        if may_escape(frame):
+            super().visit_Concat(node, frame)
+            return
+        self.write("''.join((")
+        for part in node.nodes:
+            is_text = isinstance(part, nodes.Const) and type(part.value) is str
+            self._around(part, frame, "(" if is_text else "str(", "), ")
+        self.write("))")
+
+    def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        target = node.node
+        if forward_caller or node.dyn_args or node.dyn_kwargs or may_escape(frame):
+            super().visit_Call(node, frame, forward_caller=forward_caller)
+            return
+        arguments = None if node.kwargs else len(node.args)
+        if isinstance(target, nodes.Getattr) and target.attr in _METHODS:
+            slow = f"environment.callee(context, environment.getattr($, {target.attr!r}), {arguments})"
+            self._by_type(target.node, frame, _METHODS[target.attr], f"$.{target.attr}", slow)
+        else:
+            self._around(target, frame, "environment.callee(context, ", f", {arguments})")
+        self.write("(")
+        for argument in node.args:
+            self._around(argument, frame, "", ", ")
+        for keyword in node.kwargs:
+            self._around(keyword.value, frame, f"**{{{keyword.key!r}: ", "}, ")
+        self.write(")")
+
+    def _by_type(self, node: nodes.Node, frame: Frame, kind: str, shortcut: str, otherwise: str) -> None:
+        self._around(node, frame, f"({shortcut} if type($ := ", f") is {kind} else {otherwise})")
+
+    def _around(self, node: nodes.Node, frame: Frame, before: str, after: str) -> None:
+        name = self.temporary_identifier()
+        self.write(before.replace("$", name))
+        self.visit(node, frame)
+        self.write(after.replace("$", name))
+
+
+def _has_no_arguments(node: nodes.Filter | nodes.Test) -> bool:
+    return not (node.args or node.kwargs or node.dyn_args or node.dyn_kwargs)
+
+
+def _dict_item(key: str) -> str:
+    return f"($[{key!r}] if {key!r} in $ else environment.absent_key({key!r}))"

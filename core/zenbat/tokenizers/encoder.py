@@ -1,0 +1,59 @@
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from zenbat.tokenizers.express import Express
+
+
+class AddedToken(NamedTuple):
+    text: str
+    # True if the tokenizer always ends a stretch of text right before this token: it matches the raw text, takes
+    # no space from its left and needs no word boundary.
+    separates: bool
+
+
+class Encoder(ABC):
+    """A loaded tokenizer, safe to use from many threads. It never adds a start or end token, truncates or pads.
+
+    A new kind needs only `encode` and `decode`; the rest makes it faster or more precise. With `special` false,
+    a special token's spelling is ordinary text.
+    """
+
+    added_tokens: Sequence[AddedToken] = ()
+
+    @abstractmethod
+    def encode(self, text: str, special: bool = True) -> list[int]: ...
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text of `ids`, special tokens included. Raises `LookupError` for an id outside the vocabulary."""
+
+    def count(self, text: str, special: bool = True) -> int:
+        return len(self.encode(text, special))
+
+    def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
+        return [self.count(text, special) for text in texts]
+
+    def token_strings(self, ids: Sequence[int]) -> list[str]:
+        """Each token as the vocabulary spells it."""
+        return [self.decode([token]) for token in ids]
+
+    def token_bytes(self, ids: Sequence[int]) -> list[bytes]:
+        """The UTF-8 that each token stands for, after any normalisation. It may be part of a character."""
+        return [self.decode([token]).encode() for token in ids]
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The ids that the tokenizer would put before and after a text if it were asked to. No count includes them."""
+        return [], []
+
+    def last_break(self, text: str) -> int:
+        """A place near the end where `text` can be cut and the sides counted apart, whatever follows. 0 if none."""
+        return 0
+
+    def warm(self) -> None:  # noqa: B027
+        """Do now any slow set-up that pays off only over many counts."""
+
+    def warm_with_express(self) -> Express | None:
+        """Called before `warm`, this loads the second engine too, if there is one. Only the built-in kinds have it."""
+        return None
