@@ -66,8 +66,8 @@ class Segment(NamedTuple):
     special: bool = True
 
 
-# A string is one segment that may yield special tokens.
-Prompt = str | list[Segment]
+# A string is one segment that may yield special tokens. An int is a token's id.
+Prompt = str | list[Segment] | list[Segment | int]
 # A string that has not been joined yet. Where one fragment ends means nothing.
 Fragments = tuple[str, ...]
 Rendered = Prompt | Fragments
@@ -78,5 +78,6 @@ def joined(rendered: Rendered) -> Prompt:
 
 
 def prompt_text(rendered: Rendered) -> str:
+    """Token ids are left out, since only the tokenizer can spell them: see `Counter.segments`."""
     prompt = joined(rendered)
-    return prompt if isinstance(prompt, str) else "".join([segment.text for segment in prompt])
+    return prompt if isinstance(prompt, str) else "".join([part.text for part in prompt if not isinstance(part, int)])

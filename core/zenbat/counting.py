@@ -1,12 +1,12 @@
 """Counts for one model. HTTP, the command line and the library all come through here."""
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Prompt, Rendered, joined, prompt_text
+from zenbat.conversation import Conversation, Prompt, Rendered, Segment, joined, prompt_text
 from zenbat.errors import FormatRefused, InvalidRequest, LimitExceeded, ModelUnavailable
 from zenbat.files.once import Once
 from zenbat.files.sources import Paths
@@ -113,7 +113,7 @@ class Counter:
             raise LimitExceeded("the request is nested too deeply for this model's format") from None
         except UnicodeEncodeError:
             raise InvalidRequest("a tool or a call's arguments hold a lone surrogate") from None
-        texts = map(itemgetter(0), prompt) if isinstance(prompt, list) else prompt
+        texts = [part[0] for part in prompt if not isinstance(part, int)] if isinstance(prompt, list) else prompt
         PromptBudget(conversation).spend(len(prompt) if isinstance(prompt, str) else sum(map(len, texts)))
         return prompt
 
@@ -128,7 +128,17 @@ class Counter:
 
     def encode_prompt(self, prompt: Prompt) -> list[int]:
         encode = self.encoder.encode
-        return encode(prompt) if isinstance(prompt, str) else [token for part in prompt for token in encode(*part)]
+        if isinstance(prompt, str):
+            return encode(prompt)
+        return [token for part in prompt for token in ([part] if isinstance(part, int) else encode(*part))]
+
+    def segments(self, prompt: Prompt) -> list[Segment]:
+        """The prompt as text to show. Each run of token ids is spelled out as one segment."""
+        segments = []
+        for is_ids, run in groupby([Segment(prompt)] if isinstance(prompt, str) else prompt, lambda p: type(p) is int):
+            parts: list[Any] = list(run)
+            segments += [Segment(self.encoder.decode(parts))] if is_ids else parts
+        return segments
 
     def uncounted(self, conversation: Conversation) -> list[str]:
         """What the request holds that no model receives, and what this model's format has no place for."""

@@ -30,4 +30,4 @@ def zenbat_models() -> list[Model]:
     template = JinjaTemplate(
         TEMPLATE, parts="list", later_system="in place", prepare=_pass_references, patches=_LOOK_UP_REFERENCES
     )
-    return [Model("GLM-5.2-3BIT-REAP", TokenizerJson(TOKENIZER, express=True), template, context_length=1_048_576)]
+    return [Model("GLM-5.2-3BIT-REAP", TokenizerJson(TOKENIZER), template, context_length=1_048_576)]

@@ -10,4 +10,4 @@ TEMPLATE = REPO.file("chat_template.jinja", sha256="82753bef5cedc4932c1ed509b5c9
 @hookimpl
 def zenbat_models() -> list[Model]:
     template = JinjaTemplate(TEMPLATE, parts="joined", later_system="in place")
-    return [Model("Nemotron3Ultra-3BIT-REAP", TokenizerJson(TOKENIZER, express=True), template, context_length=262_144)]
+    return [Model("Nemotron3Ultra-3BIT-REAP", TokenizerJson(TOKENIZER), template, context_length=262_144)]

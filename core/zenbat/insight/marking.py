@@ -32,7 +32,7 @@ class Span(Struct, gc=False):
 def render_trial(counter: Counter, conversation: Conversation) -> str | None:
     """None if the template does not take this altered conversation. That must not fail one that it does take."""
     try:
-        return prompt_text(counter.render(conversation))
+        return prompt_text(counter.segments(counter.render(conversation)))
     except Exception:
         return None
 

@@ -78,9 +78,10 @@ def _measure_messages(
 ) -> None:
     messages = conversation.messages
     origins = _item_origins(messages, items)
-    spans = find_spans(counter, conversation, prompt_text(prompt))
+    spelled = counter.segments(prompt)
+    spans = find_spans(counter, conversation, prompt_text(spelled))
     written: defaultdict[int, list[Segment]] = defaultdict(list)
-    for span, segments in zip(spans, _slices(prompt, spans), strict=True):
+    for span, segments in zip(spans, _slices(spelled, spans), strict=True):
         written[origins.get(span.source, messages[span.source[0]].origin)] += segments
     for origin, segments in written.items():
         parts[origin].tokens = counter.count_prompt(segments)
@@ -114,9 +115,7 @@ def _item_origins(messages: list[Message], items: list[JsonObject]) -> dict[Sour
     return origins
 
 
-def _slices(prompt: Prompt, spans: list[Span]) -> list[list[Segment]]:
-    if isinstance(prompt, str):
-        return [[Segment(prompt[span.start : span.end])] for span in spans]
+def _slices(prompt: list[Segment], spans: list[Span]) -> list[list[Segment]]:
     starts = list(accumulate([len(text) for text, _ in prompt], initial=0))
     return [
         [

@@ -25,9 +25,13 @@ def first_pieces(encoder: Encoder, prompt: Prompt, limit: int) -> list[TokenPiec
     segments = [Segment(prompt)] if isinstance(prompt, str) else prompt
     window = _SHORTEST_WINDOW + _CHARACTERS_PER_PIECE * limit
     pieces: list[TokenPiece] = []
-    for text, special in segments:
+    for segment in segments:
         if (wanted := limit - len(pieces)) == 0:
             break
+        if isinstance(segment, int):
+            pieces.append(TokenPiece(encoder.decode([segment]), 1, [segment]))
+            continue
+        text, special = segment
         # Only the start of a long text is encoded, where the tokenizer knows a place at which that changes nothing.
         end = encoder.last_break(text[:window]) if len(text) > window and special else 0
         found = list(islice(_pieces(encoder, text[:end], special), wanted)) if end else []

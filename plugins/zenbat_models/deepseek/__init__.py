@@ -14,7 +14,7 @@ def zenbat_models() -> list[Model]:
     return [
         Model(
             model_id,
-            TokenizerJson(repo.file("tokenizer.json", sha256=TOKENIZER_SHA256), express=True),
+            TokenizerJson(repo.file("tokenizer.json", sha256=TOKENIZER_SHA256)),
             PythonTemplate(render),
             context_length=1_048_576,
         )

@@ -39,7 +39,6 @@ def _tokenizer(repo: HubRepo, config_sha256: str) -> TiktokenRanks:
         reserved=256,
         max_chars=400_000,
         max_run=25_000,
-        express=True,
     )
 
 
