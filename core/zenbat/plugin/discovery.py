@@ -148,8 +148,6 @@ def _checked(model: object) -> Model:
     """Refuses here what would otherwise fail later, in a listing of everyone's models."""
     if not isinstance(model, Model):
         raise TypeError(f"zenbat_models returned a {type(model).__name__}, not a Model")
-    if not model.id.isprintable():
-        raise ValueError(f"{model.id!r} cannot be a model's id")
     if not isinstance(model.options, Mapping):
         raise TypeError(f"{model.id}: options must be a mapping")
     if not all(isinstance(text, str | None) for text in (model.display_name, model.owned_by)):

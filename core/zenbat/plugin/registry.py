@@ -104,9 +104,10 @@ class Registry:
             options={**declared.options, **chosen.options},
             context_length=chosen.context_length or declared.context_length,
             display_name=chosen.display_name or declared.display_name,
+            rules=None if chosen.rules == "engine" else declared.rules,
         )
-        # The meter's tables hold upstream keys, which workers must not be sent.
-        portable = replace(self.settings, meter=None, aliases={}, models={declared.id: replace(chosen, meter={})})
+        # Other packages' tables may hold secrets, which workers must not be sent.
+        portable = replace(self.settings, tables={}, aliases={}, models={declared.id: replace(chosen, tables={})})
         recipe = partial(_reduce_counter, portable, declared.id if discovered else declared)
         self._counters[key] = self._by_name[key] = Counter(model, self._loader, chosen.price, recipe)
 
@@ -119,8 +120,8 @@ class Registry:
         for model_id, chosen in self.settings.models.items():
             if model_id.casefold() in declared:
                 continue
-            if chosen.meter:
-                # The meter can call this model, though no plugin can count it.
+            if chosen.tables:
+                # Another package has a use for this model, though no plugin can count it.
                 self._add(Model(model_id, tokenizer=None), discovered=False)
             else:
                 self.problems.append(f"settings for an {UnknownModel(model_id, self._suggest(model_id))}")

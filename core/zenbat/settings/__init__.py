@@ -1,33 +1,15 @@
 """The operator's choices, from arguments, the environment and one TOML file, in that order of rank."""
 
 import os
-from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from zenbat.errors import InvalidSettings
+from zenbat.settings.values import ModelSettings, PathName, Price, expand_home
+lazy from zenbat.settings.file import read_settings
 
-PathName = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Price:
-    """Dollars per 1,000,000 tokens."""
-
-    input: Decimal
-    cached_input: Decimal | None = None
-    output: Decimal | None = None
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    options: dict[str, Any] = field(default_factory=dict)
-    context_length: int | None = None
-    display_name: str | None = None
-    price: Price | None = None
-    # The table's other keys. They are allowed only beside [meter], which checks them.
-    meter: dict[str, Any] = field(default_factory=dict)
+__all__ = ["ModelSettings", "PathName", "Price", "Settings", "expand_home"]
 
 
 @dataclass(frozen=True)
@@ -37,10 +19,16 @@ class Settings:
     disabled_plugins: tuple[str, ...] = ()
     aliases: dict[str, str] = field(default_factory=dict)
     models: dict[str, ModelSettings] = field(default_factory=dict)
-    # The [meter] table as written, if there is one.
-    meter: dict[str, Any] | None = None
+    # The origins whose pages may call the server from a browser.
+    cors_origins: tuple[str, ...] = ()
+    # The tables that other packages have claimed, as written. They may hold secrets.
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     # The file that these came from.
     path: Path | None = None
+
+    @property
+    def meter(self) -> dict[str, Any] | None:
+        return self.tables.get("meter")
 
     @classmethod
     def load(
@@ -50,34 +38,23 @@ class Settings:
         model_dir: PathName | None = None,
         plugin_dir: PathName | None = None,
         plugin_dir_may_be_new: bool = False,
-    ) -> Settings:
+    ) -> Self:
         """Each argument that is not given comes from ZENBAT_CONFIG, ZENBAT_MODEL_DIR or ZENBAT_PLUGIN_DIR."""
-        settings = cls()
-        if path := _chosen(config, "ZENBAT_CONFIG"):
-            from zenbat.settings.file import read_settings
-
-            settings = read_settings(path)
-        settings = replace(
-            settings,
-            model_dir=_chosen(model_dir, "ZENBAT_MODEL_DIR") or settings.model_dir,
-            plugin_dir=_chosen(plugin_dir, "ZENBAT_PLUGIN_DIR") or settings.plugin_dir,
-        )
-        # A misspelt folder would silently give the upstream files' counts in place of the operator's.
-        for kind, folder in (("model", settings.model_dir), ("plugin", settings.plugin_dir)):
+        path = _chosen(config, "ZENBAT_CONFIG")
+        values = read_settings(path) if path else {}
+        for kind, argument in (("model", model_dir), ("plugin", plugin_dir)):
+            key = f"{kind}_dir"
+            folder = values[key] = _chosen(argument, f"ZENBAT_{key.upper()}") or values.get(key)
+            # A misspelt folder would silently give the upstream files' counts in place of the operator's.
             if folder is None or folder.is_dir():
                 continue
             if folder.exists():
                 raise InvalidSettings(f"the {kind} folder {folder} is a file; name the folder that holds it")
             if not (kind == "plugin" and plugin_dir_may_be_new):
                 raise InvalidSettings(f"the {kind} folder {folder} does not exist")
-        return settings
+        return cls(**values, path=path)
 
 
 def _chosen(argument: PathName | None, variable: str) -> Path | None:
     value = argument or os.environ.get(variable)
     return expand_home(value).absolute() if value else None
-
-
-def expand_home(path: PathName) -> Path:
-    # Path.expanduser raises for a name, such as ~old, that is no user's.
-    return Path(os.path.expanduser(path))  # noqa: PTH111
