@@ -16,11 +16,14 @@ from zenbat.errors import (
     ZenbatError,
 )
 from zenbat.files.sources import File, HubRepo, LocalFolder, Paths
+from zenbat.ids import check_model_id
+from zenbat.images import ImageRule, ImageTokens, PythonImageRule
 from zenbat.limits import PromptBudget
 from zenbat.plugin.hooks import hookimpl
 from zenbat.plugin.model import Model
 from zenbat.plugin.registry import Registry
-from zenbat.settings import Settings
+from zenbat.settings import ModelSettings, Price, Settings
+from zenbat.settings.tables import SettingsTable
 from zenbat.templates import PythonTemplate, Renderer, Template
 from zenbat.templates.jinja import JinjaTemplate, Variables
 from zenbat.templates.json_text import COMPACT, to_json
@@ -37,6 +40,8 @@ __all__ = [
     "File",
     "FormatRefused",
     "HubRepo",
+    "ImageRule",
+    "ImageTokens",
     "InvalidField",
     "InvalidJson",
     "InvalidRequest",
@@ -47,16 +52,20 @@ __all__ = [
     "LocalFolder",
     "Message",
     "Model",
+    "ModelSettings",
     "ModelUnavailable",
     "Paths",
+    "Price",
     "Prompt",
     "PromptBudget",
+    "PythonImageRule",
     "PythonTemplate",
     "Registry",
     "Renderer",
     "Segment",
     "SentencePiece",
     "Settings",
+    "SettingsTable",
     "Template",
     "TiktokenRanks",
     "Tokenizer",
@@ -65,6 +74,7 @@ __all__ = [
     "UnknownModel",
     "Variables",
     "ZenbatError",
+    "check_model_id",
     "compare",
     "count",
     "counter",

@@ -1,11 +1,8 @@
 import threading
 from collections.abc import Callable
 from time import monotonic
-from typing import TypeVar
 
 from zenbat.errors import ModelUnavailable
-
-T = TypeVar("T")
 
 
 class Once[T]:

@@ -2,17 +2,16 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from zenbat.errors import ModelUnavailable
 from zenbat.files.once import Once
 from zenbat.files.sources import Paths
 from zenbat.files.store import FileStore, FoundFile
+from zenbat.images import ImageRule
 from zenbat.templates import Template
 from zenbat.tokenizers import Tokenizer
 from zenbat.tokenizers.count_cache import PIECE_CACHE_BYTES, PieceCache
-
-T = TypeVar("T")
 
 
 class Loader:
@@ -25,7 +24,9 @@ class Loader:
         self._loaded: list[tuple[object, Once[Any]]] = []
         self._lock = threading.Lock()
 
-    def load(self, model_id: str, part: Tokenizer | Template, load: Callable[[Paths], T]) -> tuple[T, list[FoundFile]]:
+    def load[T](
+        self, model_id: str, part: Tokenizer | Template | ImageRule, load: Callable[[Paths], T]
+    ) -> tuple[T, list[FoundFile]]:
         found = [self.store.fetch(model_id, file) for file in part.files]
         key = (part, [file.sha256 for file in found])
         with self._lock:

@@ -1,11 +1,14 @@
 """What a plugin declares. A declaration does no I/O; `load` is called when a count first needs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from zenbat import endpoints
+from zenbat.conversation import Conversation
 from zenbat.files.sources import File
+from zenbat.ids import check_model_id
+from zenbat.images import ImageRule
 from zenbat.templates import Template
 from zenbat.tokenizers import Tokenizer
 
@@ -18,6 +21,10 @@ class Model:
     # None for a model that counts text only.
     template: Template | None = None
     _: KW_ONLY
+    # None for a model whose images are listed as uncounted.
+    images: ImageRule | None = None
+    # What a host does to a conversation before its engine sees it. None for the engine's number.
+    rules: Callable[[Conversation], Conversation] | None = None
     # None for all that the declaration can serve.
     endpoints: Sequence[str] | None = None
     context_length: int | None = None
@@ -29,11 +36,16 @@ class Model:
     replaces: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.id, str) or not self.id or self.id != self.id.strip() or ".." in self.id.split("/"):
-            raise ValueError(f"{self.id!r} cannot be a model's id")
-        for role, part in (("tokenizer", self.tokenizer), ("template", self.template)):
+        check_model_id(self.id)
+        if self.rules is not None and not callable(self.rules):
+            raise TypeError(f"{self.id}: rules must be a function from a Conversation to a Conversation")
+        for role, part in (
+            ("tokenizer", self.tokenizer),
+            ("template", self.template),
+            ("image rule", self.images),
+        ):
             if part is not None and not (hasattr(part, "files") and hasattr(part, "load")):
-                raise TypeError(f"{self.id}: a {role} needs `files` and `load`, which {type(part).__name__} lacks")
+                raise TypeError(f"{self.id}: its {role} needs `files` and `load`, which {type(part).__name__} lacks")
         if self.context_length is not None and (type(self.context_length) is not int or self.context_length < 1):
             raise ValueError(f"{self.id}: context_length must be a positive integer")
         if isinstance(self.endpoints, str):
@@ -53,4 +65,5 @@ class Model:
 
     @property
     def files(self) -> tuple[File, ...]:
-        return tuple(dict.fromkeys(file for part in (self.tokenizer, self.template) if part for file in part.files))
+        parts = (self.tokenizer, self.template, self.images)
+        return tuple(dict.fromkeys(file for part in parts if part for file in part.files))
