@@ -35,9 +35,12 @@ class PromptCounter:
     def count(self, prompt: Rendered) -> int:
         if not isinstance(prompt, list):
             return self._count_pieces(self._pieces((prompt,) if isinstance(prompt, str) else prompt), True)
-        long = [segment for segment in prompt if len(segment[0]) > _SHORT_CHARS]
+        segments = [part for part in prompt if not isinstance(part, int)]
+        long = [segment for segment in segments if len(segment[0]) > _SHORT_CHARS]
         return (
-            sum(map(self._count_short, [segment for segment in prompt if len(segment[0]) <= _SHORT_CHARS]))
+            len(prompt)
+            - len(segments)
+            + sum(map(self._count_short, [segment for segment in segments if len(segment[0]) <= _SHORT_CHARS]))
             + self._count_pieces([text for text, special in long if not special], False)
             + self._count_pieces([piece for text, special in long if special for piece in self._pieces((text,))], True)
         )
