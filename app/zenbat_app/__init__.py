@@ -1,0 +1,32 @@
+"""The names that a plugin of the app may use. Each is imported on first use, so a command loads no web stack."""
+
+lazy from zenbat_app.cli.columns import print_columns
+lazy from zenbat_app.cli.options import config_option, json_option, with_settings
+lazy from zenbat_app.cli.terminal import printable
+lazy from zenbat_app.hooks import Command, Extension, hookimpl
+lazy from zenbat_app.http.config import GRACE_SECONDS, MAX_BODY_BYTES
+lazy from zenbat_app.http.errors import AnthropicError, ApiError, ClientGone, OpenAIError, as_api_error, echo
+lazy from zenbat_app.http.keys import invalid_key, presented_keys
+lazy from zenbat_app.http.service import Service
+
+__all__ = [
+    "GRACE_SECONDS",
+    "MAX_BODY_BYTES",
+    "AnthropicError",
+    "ApiError",
+    "ClientGone",
+    "Command",
+    "Extension",
+    "OpenAIError",
+    "Service",
+    "as_api_error",
+    "config_option",
+    "echo",
+    "hookimpl",
+    "invalid_key",
+    "json_option",
+    "presented_keys",
+    "print_columns",
+    "printable",
+    "with_settings",
+]

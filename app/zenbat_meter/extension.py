@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, closing
 from litestar.types import ControllerRouterHandler
 
 from zenbat import JsonObject, Registry, Settings
-from zenbat_app.extension import Extension
 from zenbat_meter.api.admin import admin_router
 from zenbat_meter.api.document import openapi_paths
 from zenbat_meter.api.own import own_router
@@ -45,7 +44,7 @@ def prepare(settings: Settings) -> None:
                 raise config.error(f"meter.plans.{plan}", cause)
 
 
-def create(settings: Settings, registry: Registry, clock: Clock = time.time) -> Extension:
+def create(settings: Settings, registry: Registry, clock: Clock = time.time) -> Meter:
     return Meter(Ledger(Config(settings), clock), registry)
 
 

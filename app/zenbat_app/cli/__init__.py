@@ -4,43 +4,33 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 
 import click
 
-# Name -> (module, summary). Each module has a `command`.
-COMMANDS = {
-    "count": ("zenbat_app.cli.count", "Count texts, requests or whole datasets."),
-    "explain": ("zenbat_app.cli.explain", "Show where a request's tokens go."),
-    "fit": ("zenbat_app.cli.fit", "Trim a request or a text to a budget."),
-    "split": ("zenbat_app.cli.split", "Split a text into pieces of at most N tokens."),
-    "compare": ("zenbat_app.cli.compare", "Count one text or request on every model."),
-    "serve": ("zenbat_app.cli.serve", "Serve counts over HTTP."),
-    "models": ("zenbat_app.cli.models", "List the models and the state of their files."),
-    "pull": ("zenbat_app.cli.pull", "Download models' files ahead of use."),
-    "plugins": ("zenbat_app.cli.plugins", "List what loaded from where, and what failed."),
-    "add": ("zenbat_app.cli.add", "Write a plugin for a hub repository or a checkpoint folder."),
-    "check": ("zenbat_app.cli.check", "Run the conformance scenarios on models."),
-    "account": ("zenbat_meter.cli.account", "Meter: manage accounts."),
-    "key": ("zenbat_meter.cli.key", "Meter: create, rotate and revoke keys."),
-    "credit": ("zenbat_meter.cli.credit", "Meter: add and inspect credit."),
-    "plan": ("zenbat_meter.cli.plan", "Meter: list the plans."),
-}
+from zenbat_app import plugin
+from zenbat_app.cli.terminal import printable
+from zenbat_app.hooks import Command, Plugins
+lazy from zenbat import ZenbatError
+
+
+def _commands() -> Iterator[Command]:
+    """Ours come first: no plugin displaces one, and running one spares the search for plugins."""
+    yield from (own := plugin.zenbat_commands())
+    yield from (command for command in Plugins().commands() if command not in own)
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [command.name for command in _commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(COMMANDS[cmd_name][0]).command
-        return command
+        return next((import_module(found.module).command for found in _commands() if found.name == cmd_name), None)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+            formatter.write_dl([(command.name, command.summary) for command in _commands()])
 
 
 @click.group("zenbat", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,11 +55,7 @@ def main() -> None:
         status = 130
     except OSError as error:
         status = _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
-    except Exception as error:
-        from zenbat import ZenbatError
-
-        if not isinstance(error, ZenbatError):
-            raise
+    except ZenbatError as error:
         status = _fail(str(error))
     # Spares the collection at exit a walk through all that was imported.
     gc.freeze()
@@ -77,7 +63,5 @@ def main() -> None:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    from zenbat_app.cli.terminal import printable
-
     click.echo(f"error: {printable(' '.join(message.split()))}", err=True)
     return status

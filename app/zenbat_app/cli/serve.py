@@ -6,14 +6,13 @@ import os
 import secrets
 import shlex
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from zenbat_app.cli.options import with_settings
-from zenbat_app.extension import METER
+from zenbat_app.hooks import Plugins
 
 if TYPE_CHECKING:
     from zenbat import Registry, Settings
@@ -77,7 +76,8 @@ def command(
     keys = _configured_keys(keys_file)
     if no_keys and keys:
         raise click.UsageError("--no-keys was given, but keys are set too; drop one or the other")
-    generated = None if keys or no_keys or settings.meter is not None else f"zb-{secrets.token_urlsafe(24)}"
+    plugins = Plugins()
+    generated = None if keys or no_keys or plugins.issue_keys(settings) else f"zb-{secrets.token_urlsafe(24)}"
     log_format = log_format or ("text" if sys.stderr.isatty() else "json")
     logging.config.dictConfig(log_config(log_format))
 
@@ -94,8 +94,7 @@ def command(
         access_log=access_log,
     )
     address, port = server.free_address(host, port)
-    if settings.meter is not None:
-        _prepare_meter(settings)
+    plugins.prepare(settings)
     shown = server.local_address(address)
     url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
     model_id = next(iter(config.preload), STARTER if STARTER in registry else "MODEL")
@@ -124,15 +123,6 @@ def _countable(registry: Registry, name: str) -> str:
     if model.tokenizer is None:
         raise click.ClickException(f"--preload: {model.id} has no tokenizer")
     return model.id
-
-
-def _prepare_meter(settings: Settings) -> None:
-    try:
-        import_module(METER).prepare(settings)
-    except ModuleNotFoundError as error:
-        raise click.ClickException(
-            f"{settings.path} has a [meter] table, which needs {error.name}: pip install 'zenbat[meter]'"
-        ) from error
 
 
 def _banner(url: str, generated: str | None, no_keys: bool, model_id: str) -> str:

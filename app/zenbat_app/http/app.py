@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from litestar import Litestar, Request, Response
@@ -21,17 +21,24 @@ from zenbat_app.http.service import Service
 
 def create_app(config: ServerConfig) -> Front:
     service = Service(config)
-    extension = service.extension
 
     @asynccontextmanager
     async def lifespan(_: Litestar) -> AsyncIterator[None]:
-        async with extension.lifespan() if extension else nullcontext():
+        async with AsyncExitStack() as stack:
+            for extension in service.extensions:
+                await stack.enter_async_context(extension.lifespan())
             preload = asyncio.create_task(service.readiness.preload())
             yield
             preload.cancel()
 
+    added = [route for extension in service.extensions for route in extension.routes]
     litestar = Litestar(
-        [*models.HANDLERS, *operations.HANDLERS, *page.HANDLERS, *(extension.route_handlers if extension else ())],
+        [
+            *models.HANDLERS,
+            *operations.HANDLERS,
+            *page.HANDLERS,
+            *added,
+        ],
         state=State({"service": service}),
         lifespan=[lifespan],
         exception_handlers={Exception: _error_response},

@@ -8,6 +8,11 @@ from zenbat import Settings
 
 LogFormat = Literal["json", "text"]
 
+KIB, MIB = 2**10, 2**20
+MAX_BODY_BYTES = 32 * MIB
+# How long requests in flight may take after SIGTERM.
+GRACE_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class ServerConfig:

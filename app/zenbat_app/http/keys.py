@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Iterable, Mapping
 
-from zenbat_app.extension import Extension
+from zenbat_app.hooks import Extension
 from zenbat_app.http.errors import ApiError
 
 # `dict(scope["headers"])`: names are in lower case.
@@ -33,10 +33,10 @@ def _unauthorized(message: str) -> ApiError:
 
 
 class Keys:
-    def __init__(self, keys: Iterable[str] | None, extension: Extension | None = None) -> None:
+    def __init__(self, keys: Iterable[str] | None, extensions: Iterable[Extension]) -> None:
         self.required = keys is not None
         self._keys = [key.encode() for key in keys or ()]
-        self._extension = extension
+        self._accepters = [extension.accepts_key for extension in extensions if extension.accepts_key]
 
     def has_operators(self, authorization: bytes, api_key: bytes) -> bool:
         """Whether these headers hold one of the server's own keys, rather than an account's."""
@@ -51,6 +51,7 @@ class Keys:
         if self.has_operators(headers.get(b"authorization", b""), headers.get(b"x-api-key", b"")):
             return
         for key in presented_keys(headers):
-            if accounts and self._extension and await self._extension.accepts(key.decode("latin-1")):
-                return
+            for accepts in self._accepters if accounts else ():
+                if await accepts(key.decode("latin-1")):
+                    return
         raise invalid_key()

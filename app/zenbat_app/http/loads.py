@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from zenbat import Counter, ModelUnavailable
-from zenbat.tokenizers.express import Express
 from zenbat_app.http import memory
 
 logger = logging.getLogger("zenbat.http")
@@ -22,8 +21,6 @@ class Loads:
         self._timeout = timeout
         self._running: dict[tuple[Counter, bool], tuple[asyncio.Future[None], float]] = {}
         self._logged: dict[Counter, tuple[str, float]] = {}
-        self.express: Express | None = None
-        self._adding_express = threading.Lock()
 
     async def failures(
         self, counters: Sequence[Counter], chat: bool, patience: float | None
@@ -61,7 +58,6 @@ class Loads:
     def _load(self, counter: Counter, chat: bool, outcome: Future[None]) -> None:
         started = time.monotonic()
         try:
-            self._add_express(counter)
             counter.load(chat=chat)
         except ModelUnavailable as error:
             self._log_failure(counter, str(error))
@@ -72,15 +68,6 @@ class Loads:
             logger.info("model loaded", extra={"model": counter.model.id, "chat": chat, "seconds": seconds})
             memory.trim(generation=2)
         outcome.set_result(None)
-
-    def _add_express(self, counter: Counter) -> None:
-        """For the first vocabulary that takes it. It costs about as much memory as another model."""
-        encoder = counter.encoder
-        with self._adding_express:
-            if self.express is None:
-                self.express = encoder.warm_with_express()
-                if self.express:
-                    logger.info("express engine loaded", extra={"model": counter.model.id})
 
     def _log_failure(self, counter: Counter, cause: str) -> None:
         last_cause, logged_at = self._logged.get(counter, ("", 0))

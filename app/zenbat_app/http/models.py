@@ -50,6 +50,7 @@ async def get_model(request: Request[Any, Any, Any], model_id: Annotated[str, Pa
 
 
 def _entry(service: Service, model: Model) -> ModelEntry:
+    added = [path for extension in service.extensions for path in extension.endpoints(model.id)]
     return {
         "id": model.id,
         "object": "model",
@@ -60,7 +61,10 @@ def _entry(service: Service, model: Model) -> ModelEntry:
         "created_at": "1970-01-01T00:00:00Z",
         "display_name": model.display_name or model.id,
         "max_input_tokens": model.context_length,
-        "endpoints": [*model.served_endpoints, *(service.extension.endpoints(model.id) if service.extension else ())],
+        "endpoints": [
+            *model.served_endpoints,
+            *added,
+        ],
     }
 
 

@@ -37,7 +37,6 @@ SECURITY_SCHEMES = {
 @cache
 def document(service: Service) -> bytes:
     paths = dict(_get_paths()) | {route.path: {"post": _post(route, service)} for route in json_routes()}
-    paths |= service.extension.openapi_paths() if service.extension else {}
     schemas = _resolve_types(paths)
     for path, operations in paths.items():
         for method, operation in operations.items():

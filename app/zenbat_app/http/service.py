@@ -1,14 +1,16 @@
 """One worker's state. Litestar handlers get it with `Service.of(request)`."""
 
+import asyncio
 import logging
-from importlib import import_module
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager
 from time import perf_counter
 from typing import Any
 
 from litestar.connection import ASGIConnection
 
-from zenbat import Registry
-from zenbat_app.extension import METER, Extension
+from zenbat import Counter, Registry
+from zenbat_app.hooks import Plugins
 from zenbat_app.http.body import Upload, require_json
 from zenbat_app.http.config import ServerConfig
 from zenbat_app.http.keys import Keys
@@ -27,10 +29,8 @@ class Service:
     def __init__(self, config: ServerConfig) -> None:
         self.config = config
         self.registry = Registry.discover(config.settings)
-        self.extension: Extension | None = None
-        if config.settings.meter is not None:
-            self.extension = import_module(METER).create(config.settings, self.registry)
-        self.keys = Keys(config.keys, self.extension)
+        self.extensions = Plugins().extensions(config.settings, self.registry)
+        self.keys = Keys(config.keys, self.extensions)
         self.lanes = Lanes()
         self.loads = Loads(config.load_timeout)
         self.work = Work(self.loads)
@@ -51,6 +51,19 @@ class Service:
             return await upload.read(headers)
         finally:
             upload.release()
+
+    @asynccontextmanager
+    async def body(self, request: Connection, owner: Hashable = None) -> AsyncIterator[bytes]:
+        """A JSON request's bytes, which count against the worker's budget until the block ends."""
+        yield await self.read_body(request)
+
+    async def run[T](self, size: int, work: Callable[[], T]) -> T:
+        """Does work on `size` bytes of input, off the event loop."""
+        return await asyncio.wrap_future(self.lanes.for_size(size).threads.submit(work))
+
+    async def load(self, counter: Counter, *, chat: bool = True) -> bool:
+        """Whether the counter is ready within the load timeout. If not, the cause is in the log."""
+        return await self.loads.load(counter, chat=chat)
 
     def record(self, route: str, model: str, status: int, size: int, started: float) -> None:
         seconds = perf_counter() - started

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from concurrent.futures import Future
-from functools import partial
 from time import perf_counter
 
 import msgspec
@@ -63,19 +62,7 @@ class Work:
         return None if isinstance(outcome, NotQuick) else outcome
 
     def submit(self, call: Call, raw: bytes, lane: Lane) -> Future[Outcome]:
-        """A usual request that is alone runs whole on the express engine's thread, which spares its count a hop.
-
-        Beside others, only its count goes there, so that one core counts while another parses and renders.
-        """
-        job = partial(self._attempt_large if len(raw) > LARGE_BYTES else self.attempt, call, raw)
-        is_usual = call.route.quick and INLINE_BYTES < len(raw) <= LARGE_BYTES
-        future = None
-        if self._loads.express and is_usual and not self._jobs:
-            future = self._loads.express.submit(job)
-        future = future or lane.threads.submit(job)
-        self._jobs.add(future)
-        future.add_done_callback(self._jobs.discard)
-        return future
+        return lane.threads.submit(self._attempt_large if len(raw) > LARGE_BYTES else self.attempt, call, raw)
 
     async def _on_thread(self, call: Call, raw: bytes, lane: Lane, receive: Receive) -> Outcome:
         job = self.submit(call, raw, lane)
