@@ -91,16 +91,16 @@ Table = TypeVar("Table", bound=_Table)
 class Config:
     def __init__(self, settings: Settings) -> None:
         self._path = settings.path
-        if settings.meter is None:
+        if "meter" not in settings.tables:
             if settings.path is None:
                 raise InvalidSettings("the meter needs a settings file: pass --config FILE or set ZENBAT_CONFIG")
             raise self.error("meter", "the file has no [meter] table")
-        self.meter = self._read(MeterTable, settings.meter, "meter")
+        self.meter = self._read(MeterTable, settings.tables["meter"], "meter")
         self.database = self._database_url()
         tables = {
-            name: self._read(UpstreamTable, model.meter, f"models.{name}")
+            name: self._read(UpstreamTable, model.tables["meter"], f"models.{name}")
             for name, model in settings.models.items()
-            if model.meter
+            if model.tables.get("meter")
         }
         limits = self._concurrency_limits(tables)
         # By the id as the file spells it.

@@ -2,23 +2,18 @@
 
 import asyncio
 from importlib.resources import files
+from pathlib import PurePath
 
 from litestar import Response, Router, get
 from litestar.handlers import HTTPRouteHandler
 
 from zenbat import JsonObject
+from zenbat_app.page import HEADERS, MEDIA_TYPES
 from zenbat_meter.api.common import AnyRequest, paging, private_router
 from zenbat_meter.callers import Callers
 from zenbat_meter.ledger import reports
 from zenbat_meter.ledger.books import Ledger
 from zenbat_meter.ledger.clerk import Clerk
-
-_PAGE_HEADERS = {
-    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "referrer-policy": "no-referrer",
-    "x-content-type-options": "nosniff",
-}
 
 
 def own_router(ledger: Ledger, clerk: Clerk, callers: Callers) -> Router:
@@ -44,6 +39,11 @@ def own_router(ledger: Ledger, clerk: Clerk, callers: Callers) -> Router:
         _page_file("/usage", "usage.html", "text/html"),
         _page_file("/usage.css", "usage.css", "text/css"),
         _page_file("/usage.js", "usage.js", "text/javascript"),
+        *(
+            _page_file(f"/usage/{file.name}", file.name, MEDIA_TYPES[suffix])
+            for file in (files("zenbat_meter") / "page").iterdir()
+            if (suffix := PurePath(file.name).suffix) in MEDIA_TYPES
+        ),
     ]
     return private_router("/", [balance, account, requests, *page])
 
@@ -52,6 +52,6 @@ def _page_file(path: str, name: str, media_type: str) -> HTTPRouteHandler:
     content = (files("zenbat_meter") / "page" / name).read_bytes()
 
     async def serve() -> Response[bytes]:
-        return Response(content, media_type=media_type, headers=_PAGE_HEADERS)
+        return Response(content, media_type=media_type, headers=HEADERS)
 
     return get(path)(serve)
