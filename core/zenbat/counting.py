@@ -134,7 +134,7 @@ class Counter:
 
     def segments(self, prompt: Prompt) -> list[Segment]:
         """The prompt as text to show. Each run of token ids is spelled out as one segment."""
-        segments = []
+        segments: list[Segment] = []
         for is_ids, run in groupby([Segment(prompt)] if isinstance(prompt, str) else prompt, lambda p: type(p) is int):
             parts: list[Any] = list(run)
             segments += [Segment(self.encoder.decode(parts))] if is_ids else parts
