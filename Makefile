@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run install test lint bench
+.PHONY: run install test lint bench parity
 
 # Options go in ARGS: make run ARGS="--port 9000"
 run: install
@@ -22,6 +22,14 @@ lint: .venv/installed-dev
 bench: install .bench/installed
 	$(BIN)/python benchmarks/peers.py --vllm-rs .bench/vllm/vllm-rs --json .bench/peers.json \
 		--transformers .bench/transformers/bin/python --litellm .bench/litellm/bin/python $(ARGS)
+
+parity: .venv/installed .tools/vllm/bin/vllm
+	$(BIN)/python -m parity $(ARGS)
+
+# One of vLLM's dependencies has no build for Python 3.15.
+.tools/vllm/bin/vllm:
+	uv venv --allow-existing --python 3.14 .tools/vllm
+	uv pip install --python .tools/vllm vllm==0.36.0
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -7,7 +7,10 @@ import httpx
 
 from zenbat import Counter, FormatRefused, ZenbatError
 from zenbat.testing import SCENARIOS, departure
+from zenbat.testing.comparison import Answer
+from zenbat.testing.generator import Case
 
+_ROUTES = {"chat": "/v1/chat/completions", "messages": "/v1/messages", "responses": "/v1/responses"}
 KEY_VARIABLE = "ZENBAT_ENGINE_KEY"
 # With one of these, every other scenario would fail in the same way.
 _REMEDIES = {
@@ -48,6 +51,8 @@ class Engine:
         # Without any password or query that the address holds.
         self._name = f"the engine at {base.netloc.decode()}"
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        # After a 500, vLLM closes the connection without saying so, which would fail the next request.
+        headers["Connection"] = "close"
         self._client = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=10))
 
     def close(self) -> None:
@@ -69,6 +74,14 @@ class Engine:
             if error and scenario is SCENARIOS[0]:
                 raise EngineError(f"{self._name} does not take one user message for {model_name}: {error}")
             yield Comparison(scenario.name, ours, tokens, error, departure(counter, scenario))
+
+    def ask(self, model_name: str, case: Case) -> Answer:
+        body = case.body | {"model": model_name, "mm_payload": "none"}
+        response = self._send("POST", f"{_ROUTES[case.format]}/render", body)
+        if response.is_error:
+            return Answer(refusal=self._describe(response))
+        ids = response.json()["token_ids"]
+        return Answer(len(ids), ids)
 
     def _count(self, body: dict[str, Any]) -> tuple[int | None, str | None]:
         response = self._send("POST", "/v1/chat/completions", body)
@@ -95,6 +108,10 @@ class Engine:
         return response
 
     def _describe(self, response: httpx.Response) -> str:
+        try:
+            text = str(response.json()["error"]["message"])
+        except ValueError, LookupError, TypeError:
+            text = response.text
         # Some servers quote the key that they refuse.
-        text = response.text.replace(self._key, "***") if self._key else response.text
+        text = text.replace(self._key, "***") if self._key else text
         return f"HTTP {response.status_code} {' '.join(text.split())[:200]}".strip()

@@ -75,7 +75,7 @@ def _system(dice: Dice) -> JsonObject:
 
 
 def _user(dice: Dice) -> JsonObject:
-    return _message(dice, "user", _content(dice, text(dice), {"type": "input_text", "text": text(dice)}, images=True))
+    return _message(dice, "user", _content(dice, {"type": "text", "text": ""}, text(dice), images=True))
 
 
 def _assistant(dice: Dice) -> JsonObject:

@@ -12,7 +12,7 @@ _SERVER_TOOLS = (
     {"type": "web_search", "external_web_access": False},
     {"type": "web_search_preview"},
     {"type": "code_interpreter", "container": {"type": "auto"}},
-    {"type": "tool_search"},
+    {"type": "web_search", "search_content_types": ["text", "image"]},
 )
 
 

@@ -19,19 +19,19 @@ _WORDS = (
 )
 _UNICODE = (
     "你好，世界", "こんにちは", "Привет", "مرحبا", "São Paulo", "e\u0301", "\u1112\u1161\u11ab", "\u0c1c\u0c4d\u0c3c",
-    "🙂", "👩\u200d👩\u200d👧", "\ufb01 \u212b", "'ſ'LL", "\u00a0", "\u2028", "\u3000", "\ufeff", "\x85", "\x1f", "\x00",
-    "\x7f", "٣٤٥٦", "ǅ",
+    "🙂", "👩\u200d👩\u200d👧", "\ufb01 \u212b", "'ſ'LL", "\u00a0", "\u2028", "\u3000", "\ufeff", "\x85", "\x1f",
+    "\x00", "\x7f", "٣٤٥٦", "ǅ",
 )
 _MARKUP = (
-    "\n", "\n\n", "\r\n", "\t", "  ", '"quoted"', "back\\slash", "<b>&amp;</b>", "{{ x }}", "{% if %}", '{"a": 1}', "[]",
-    "_" * 300, " " * 40, "null", "/think", "/no_think",
+    "\n", "\n\n", "\r\n", "\t", "  ", '"quoted"', "back\\slash", "<b>&amp;</b>", "{{ x }}", "{% if %}", '{"a": 1}',
+    "[]", "_" * 300, " " * 40, "null", "/think", "/no_think",
 )
 _SPECIAL = (
     "<think>", "</think>", "<think>\nhm\n</think>\n\n", "<tool_call>", "</tool_call>",
     "<tool_response>x</tool_response>", "<|im_start|>", "<|im_end|>", "<|endoftext|>", "<|user|>", "<|assistant|>",
     "<|eot_id|>", "<|begin_of_text|>", "<｜User｜>", "<｜end▁of▁sentence｜>", "｜DSML｜", "<|start|>", "<|end|>",
-    "<|channel|>", "<|message|>", "<|constrain|>", "[INST]", "[TOOL_CALLS]", "<s>", "</s>", "[e~[", "]~b]", "<mm:think>",
-    "</mm:think>",
+    "<|channel|>", "<|message|>", "<|constrain|>", "[INST]", "[TOOL_CALLS]", "<s>", "</s>", "[e~[", "]~b]",
+    "<mm:think>", "</mm:think>",
 )
 _SCALARS = (1, True, False, None, 0, -7, 2.5, 1.0, 1e-7, 1e22, 2**53 + 1, 2**64)
 _KEYS = ("city", "path", "command", "limit", "type", "items", "description", "name", "año", "a b", "$x")

@@ -1,0 +1,1 @@
+"""Compares zenbat's prompts with those of a running vLLM. See docs/parity.md."""
