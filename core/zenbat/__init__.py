@@ -2,6 +2,7 @@
 
 from zenbat import endpoints
 from zenbat.api import compare, count, counter, explain, fit, split
+from zenbat.checkpoints.checkpoint import Checkpoint, Claim
 from zenbat.conversation import Conversation, JsonObject, Message, Prompt, Segment, ToolCall, prompt_text
 from zenbat.counting import Count, Counter
 from zenbat.errors import (
@@ -15,11 +16,13 @@ from zenbat.errors import (
     UnknownModel,
     ZenbatError,
 )
-from zenbat.files.sources import File, HubRepo, LocalFolder, Paths
+from zenbat.files.sources import File, FileSource, HubRepo, LocalFolder, Paths
 from zenbat.ids import check_model_id
 from zenbat.images import ImageRule, ImageTokens, PythonImageRule
+from zenbat.images.rules import CellBudget, PixelRange
 from zenbat.limits import PromptBudget
 from zenbat.plugin.hooks import hookimpl
+from zenbat.plugin.loading import Unavailable
 from zenbat.plugin.model import Model
 from zenbat.plugin.registry import Registry
 from zenbat.settings import ModelSettings, Price, Settings
@@ -29,15 +32,21 @@ from zenbat.templates.jinja import JinjaTemplate, Variables
 from zenbat.templates.json_text import COMPACT, to_json
 from zenbat.tokenizers import SentencePiece, TiktokenRanks, Tokenizer, TokenizerJson
 from zenbat.tokenizers.encoder import AddedToken, Encoder
+lazy from zenbat.requests import Format, parse_body
 
 __all__ = [
     "COMPACT",
     "AddedToken",
+    "CellBudget",
+    "Checkpoint",
+    "Claim",
     "Conversation",
     "Count",
     "Counter",
     "Encoder",
     "File",
+    "FileSource",
+    "Format",
     "FormatRefused",
     "HubRepo",
     "ImageRule",
@@ -55,6 +64,7 @@ __all__ = [
     "ModelSettings",
     "ModelUnavailable",
     "Paths",
+    "PixelRange",
     "Price",
     "Prompt",
     "PromptBudget",
@@ -71,6 +81,7 @@ __all__ = [
     "Tokenizer",
     "TokenizerJson",
     "ToolCall",
+    "Unavailable",
     "UnknownModel",
     "Variables",
     "ZenbatError",
@@ -82,6 +93,7 @@ __all__ = [
     "explain",
     "fit",
     "hookimpl",
+    "parse_body",
     "prompt_text",
     "split",
     "to_json",

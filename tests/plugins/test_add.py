@@ -112,12 +112,9 @@ def test_special_tokens_reach_the_template_and_the_tokenizer(add, configs):
     assert (counter.count("a<start>"), counter.count(HI)) == (2, 1 + len("<user>hi"))
 
 
-def test_the_template_is_probed_and_the_context_length_read(add):
-    template = "{{ messages[0].content }}{% for m in messages[1:] if m.role != 'system' %}{{ m.content }}{% endfor %}"
-    config = {"text_config": {"max_position_embeddings": 4096}}
-    added, counter = add({"chat_template.jinja": template, "config.json": config})
-    assert 'parts="joined", later_system="merged"' in added.path.read_text()
-    assert (counter.model.id, counter.model.context_length, added.report.ok) == ("tiny", 4096, True)
+def test_the_context_length_is_read(add):
+    _, counter = add({"config.json": {"text_config": {"max_position_embeddings": 4096}}})
+    assert (counter.model.id, counter.model.context_length) == ("tiny", 4096)
 
 
 # The counts are from transformers 5.27, on the same files.
@@ -156,22 +153,37 @@ def test_tiktoken_ranks_with_their_pattern(add):
     assert (counter.count("hi hi"), counter.count(HI)) == (3, 2)
 
 
+def test_a_base_model_counts_text_only(add):
+    added, counter = add(NO_JINJA)
+    assert "no chat template" in added.notes[0]
+    assert (counter.model.template, counter.count("abc")) == (None, 3)
+
+
+def test_a_format_that_is_kept_in_a_script_is_added_only_for_text(add):
+    files = NO_JINJA | {"encoding/encoding_x.py": "raise SystemExit"}
+    with pytest.raises(ZenbatError, match=r"encoding/encoding_x\.py.*--text-only"):
+        add(files)
+    assert add(files, text_only=True)[1].count("abc") == 3
+
+
+@pytest.mark.parametrize("variable", ["preamble", "bos_token"])
+def test_a_variable_that_no_file_supplies_is_empty_as_in_the_engine(add, variable):
+    assert add({"chat_template.jinja": "{{ " + variable + " }}" + TURNS})[1].count(HI) == len("<user>hi")
+
+
 @pytest.mark.parametrize(
-    ("files", "reason"),
+    "files",
     [
-        (NO_JINJA | {"encoding/encoding_x.py": "raise SystemExit"}, "encoding/encoding_x.py"),
-        ({"chat_template.jinja": "{{ tools_ts_str or tools | tojson }}" + TURNS}, "`tools_ts_str`"),
-        ({"chat_template.jinja": "{{ preamble }}" + TURNS}, "`preamble`"),
-        ({"chat_template.jinja": "{{ bos_token }}" + TURNS}, "`bos_token`"),
-        ({"additional_chat_templates/tool_use.jinja": TURNS}, "second template"),
+        {"additional_chat_templates/tool_use.jinja": "tools" + TURNS},
+        NO_JINJA
+        | {"chat_template.json": {"chat_template": TURNS}, CONFIG: {"chat_template": "tools" + TURNS}}
+        | {"processor_config.json": {}},
     ],
 )
-def test_a_format_that_needs_code_counts_text_only(add, files, reason):
-    added, counter = add(files)
-    [note] = added.notes
-    assert "needs code of its own" in note
-    assert reason in note
-    assert (counter.model.template, counter.count("abc")) == (None, 3)
+def test_a_second_template_for_tools(add, files):
+    _, counter = add(files)
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    assert (counter.count(HI), counter.count({"messages": HI, "tools": tools})) == (8, 13)
 
 
 def test_a_templates_options_need_no_code(add):

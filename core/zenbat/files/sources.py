@@ -6,27 +6,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import ClassVar, Protocol
+
+from zenbat.errors import ModelUnavailable
+from zenbat.files import hub
 
 
-@dataclass(frozen=True)
-class HubRepo:
-    """A Hugging Face repository. Give a commit hash as the revision, so that counts cannot drift."""
+class FileSource(Protocol):
+    """Where files come from. It must be hashable, so a frozen dataclass suits. zenbat checks the pins."""
 
-    id: str
-    revision: str
+    @property
+    def place(self) -> str:
+        """What `zenbat models` calls the place where `find` looks."""
 
-    def file(self, name: str, *, sha256: str | None = None, hashed_key: str | None = None) -> File:
-        return File(name, sha256, self, hashed_key)
+    def find(self, name: str) -> Path | None:
+        """The copy on this machine, if there is one. Uses no network."""
 
-
-@dataclass(frozen=True)
-class LocalFolder:
-    """A checkpoint folder, or the folder of a pack that ships its files."""
-
-    path: str | PathLike[str]
-
-    def file(self, name: str, *, sha256: str | None = None, hashed_key: str | None = None) -> File:
-        return File(name, sha256, self, hashed_key)
+    def fetch(self, file: File) -> Path:
+        """Called where `find` gives no copy, or one that fails its pin. Raises `ModelUnavailable` if it has none."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class File:
     name: str
     sha256: str | None
     # The same bytes are the same file, wherever they come from.
-    source: HubRepo | LocalFolder = field(compare=False)
+    source: FileSource = field(compare=False)
     # Set where the hash is of one string in a JSON file, such as `chat_template`.
     hashed_key: str | None = None
 
@@ -53,6 +50,56 @@ class File:
 Paths = Mapping[File, Path]
 
 
+@dataclass(frozen=True)
+class HubRepo:
+    """A Hugging Face repository. Give a commit hash as the revision, so that counts cannot drift."""
+
+    id: str
+    revision: str
+    place: ClassVar[str] = "hub cache"
+
+    def file(self, name: str, *, sha256: str | None = None, hashed_key: str | None = None) -> File:
+        return File(name, sha256, self, hashed_key)
+
+    def find(self, name: str) -> Path | None:
+        path = hub.cache_folder(self.id) / "snapshots" / self.revision / name
+        return path if path.is_file() else None
+
+    def fetch(self, file: File) -> Path:
+        path = hub.download(self.id, self.revision, file.name, again=self.find(file.name) is not None)
+        if file.matches(path, sha256_of(path)):
+            return path
+        path.resolve().unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+        raise ModelUnavailable(
+            f"{file.name} from {self.id} does not have the pinned sha256 {file.sha256} and was deleted; "
+            f"check HF_ENDPOINT and any proxy, or put a copy at {self.id}/{file.name} {hub.IN_THE_MODEL_FOLDER}"
+        )
+
+
+@dataclass(frozen=True)
+class LocalFolder:
+    """A checkpoint folder, or the folder of a pack that ships its files."""
+
+    path: str | PathLike[str]
+    place: ClassVar[str] = "plugin folder"
+
+    def file(self, name: str, *, sha256: str | None = None, hashed_key: str | None = None) -> File:
+        return File(name, sha256, self, hashed_key)
+
+    def find(self, name: str) -> Path | None:
+        path = Path(self.path, name).expanduser()
+        return path if path.is_file() else None
+
+    def fetch(self, file: File) -> Path:
+        path = self.find(file.name)
+        cause = f"has the sha256 {sha256_of(path)}, not the pinned one" if path else "does not exist"
+        raise ModelUnavailable(f"{Path(self.path, file.name)} {cause}; restore it, or update the plugin")
+
+
 def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise ModelUnavailable(f"cannot read {path}: {error.strerror}") from error

@@ -37,6 +37,8 @@ class Plugin:
     error: str | None = None
     # The distribution's name or the file's. It tells apart two plugins with one name.
     provider: str = ""
+    # Its `zenbat_checkpoint` hook, if it has one.
+    claims: Callable[..., list[object]] | None = None
 
     def __str__(self) -> str:
         return f"{self.name} ({self.origin})"
@@ -98,9 +100,8 @@ def _load(plugin: Plugin, import_plugin: Callable[[], object], disabled: Iterabl
         # What a plugin prints must not end up in a command's result.
         with nullcontext() if plugin.built_in else redirect_stdout(sys.stderr):
             module = import_plugin()
-            models = _declared_models(module)
-        if models is not None:
-            return [replace(plugin, models=models)]
+            if declared := _with_hooks(plugin, module):
+                return [declared]
         # A package with no hook of its own is a pack: each of its public modules is a plugin.
         names = [found.name for found in pkgutil.iter_modules(getattr(module, "__path__", [])) if found.name[0] != "_"]
         if not names or not isinstance(module, ModuleType):
@@ -126,7 +127,7 @@ def _describe(error: BaseException, path: str) -> str:
     return " ".join(f"{type(error).__name__}: {error}{place}".split())
 
 
-def _declared_models(module: object) -> tuple[Model, ...] | None:
+def _with_hooks(plugin: Plugin, module: object) -> Plugin | None:
     # A manager for each plugin, so that a fault or a model is known to be that plugin's.
     manager = pluggy.PluginManager(hooks.PROJECT)
     manager.add_hookspecs(hooks)
@@ -135,13 +136,17 @@ def _declared_models(module: object) -> tuple[Model, ...] | None:
         manager.check_pending()
     except pluggy.PluginValidationError:
         unknown = [hook.name for hook in manager.get_hookcallers(module) or () if not hook.has_spec()]
-        raise TypeError(f"unknown hook `{unknown[0]}`; the hook is called `zenbat_models`") from None
+        raise TypeError(
+            f"unknown hook `{unknown[0]}`; the hook is called `zenbat_models`, or `zenbat_checkpoint`"
+        ) from None
+    if manager.hook.zenbat_checkpoint.get_hookimpls():
+        plugin = replace(plugin, claims=manager.hook.zenbat_checkpoint)
     if not manager.hook.zenbat_models.get_hookimpls():
-        return None
+        return plugin if plugin.claims else None
     results = manager.hook.zenbat_models()
     if not results or not all(isinstance(result, Iterable) for result in results):
         raise TypeError("zenbat_models must return a list of models")
-    return tuple(_checked(model) for result in results for model in result)
+    return replace(plugin, models=tuple(_checked(model) for result in results for model in result))
 
 
 def _checked(model: object) -> Model:

@@ -34,9 +34,11 @@ class Model:
     owned_by: str | None = None
     # Takes the place of the built-in model with this id.
     replaces: bool = False
+    # Set by zenbat on a model that it built from a checkpoint: that checkpoint's name.
+    origin: str | None = None
 
     def __post_init__(self) -> None:
-        check_model_id(self.id)
+        check_model_id(self.id, may_be_path=self.origin is not None)
         if self.rules is not None and not callable(self.rules):
             raise TypeError(f"{self.id}: rules must be a function from a Conversation to a Conversation")
         for role, part in (

@@ -2,21 +2,40 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from zenbat.conversation import JsonObject
-from zenbat.errors import ModelUnavailable
+from zenbat.checkpoints.checkpoint import Checkpoint
+from zenbat.checkpoints.locate import find_on_disk, find_on_hub, repository
+from zenbat.checkpoints.opening import build_model
+from zenbat.errors import FormatRefused, InvalidRequest, ModelUnavailable, UnknownModel, ZenbatError
+from zenbat.files.sources import File
+from zenbat.files.store import MODEL_FOLDER, FileStore
+from zenbat.ids import check_model_id
 from zenbat.plugin.model import Model
 from zenbat.plugin.registry import Registry
-from zenbat.scaffold.checkpoint import CannotAdd, open_checkpoint
-from zenbat.scaffold.draft import Draft
-from zenbat.scaffold.template import declare_template
-from zenbat.scaffold.tokenizer import TokenizerFinder
-from zenbat.testing import SCENARIOS, Report, check
+from zenbat.scaffold import template_like
+from zenbat.scaffold.source import PluginWriter
+from zenbat.templates.jinja import JinjaTemplate
 
-_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")
-_LONGEST_ID = 200
+_ENCODER_SCRIPT = re.compile(r"(encod|chat|format|prompt|render).*\.py$|tekken\.json", re.IGNORECASE)
+_LONGEST_FILE_NAME = 200
+_USER = {"role": "user", "content": "zenbat"}
+_TOOL = {
+    "type": "function",
+    "function": {"name": "f", "description": "f", "parameters": {"type": "object", "properties": {}}},
+}
+# A working template takes one of these. Some insist on tools, or on a system message.
+_TRIALS: list[dict[str, Any]] = [
+    {"messages": [_USER]},
+    {"messages": [_USER], "tools": [_TOOL]},
+    {"messages": [{"role": "system", "content": "Hello"}, _USER]},
+]
+
+
+class CannotAdd(ZenbatError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -24,7 +43,6 @@ class Added:
     model: Model
     path: Path
     notes: list[str]
-    report: Report
 
 
 def add_model(
@@ -36,48 +54,61 @@ def add_model(
     revision: str | None = None,
     as_saved: bool = False,
     pattern: str | None = None,
+    text_only: bool = False,
 ) -> Added:
     """Writes into `folder` only once the plugin has loaded and counted. `registry` holds the ids that are taken."""
-    checkpoint = open_checkpoint(source, revision)
-    model_id = checkpoint.name if model_id is None else model_id
-    path = _free_path(model_id, folder, registry)
-    draft = Draft(checkpoint)
+    notes: list[str] = []
     try:
-        declare_template(draft, TokenizerFinder(draft, as_saved=as_saved, pattern=pattern).declare())
-        text = draft.source(model_id, _context_length(checkpoint.json("config.json")))
-    except (CannotAdd, ModelUnavailable) as error:
+        found = _locate(source, revision, registry)
+        if model_id is None:
+            model_id = found.name if isinstance(found, Checkpoint) else found.stem
+        path = _free_path(model_id, folder, registry)
+        built = build_model(model_id, found, registry.plugins, notes, as_saved=as_saved, pattern=pattern)
+        if text_only:
+            built = Model(model_id, built.tokenizer, context_length=built.context_length)
+        elif not built.template:
+            notes.append(_no_template(found))
+        pin = partial(_pin, FileStore())
+        text = PluginWriter(pin, _shorthands(built, registry)).write(built)
+        namespace: dict[str, Any] = {}
+        exec(text, namespace)
+        [model] = namespace["zenbat_models"]()
+        _try(model)
+    except (ModelUnavailable, UnknownModel, InvalidRequest) as error:
         raise CannotAdd(f"cannot add {source}: {error}") from error
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-        raise CannotAdd(
-            f"cannot add {source}: its tokenizer, config or template is not laid out as transformers saves it "
-            f"({type(error).__name__}: {error})"
-        ) from error
-
-    namespace: dict[str, Any] = {}
-    exec(text, namespace)
-    [model] = namespace["zenbat_models"]()
-    report = check(Registry([model]).counter(model_id))
-    basics = [str(found) for found in report.failures if found.scenario.startswith("text_")]
-    basics += [str(found) for found in report.failures if found.scenario == SCENARIOS[0].name]
-    if report.unavailable or basics:
-        raise CannotAdd(f"cannot add {source}: {report.unavailable or basics[0]}")
-    draft.notes += _overrides(model, registry)
 
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
-    return Added(model, path, draft.notes, report)
+    return Added(model, path, notes + _overrides(model, registry))
+
+
+def _locate(source: str, revision: str | None, registry: Registry) -> Checkpoint | Path:
+    if revision and find_on_disk(source, None):
+        raise CannotAdd(f"{source} is on disk, so it has no revision")
+    name = f"{source}@{revision}" if revision else source
+    if found := find_on_disk(name, registry.settings.model_dir):
+        return found
+    if repo := repository(name, needs_owner=False):
+        return find_on_hub(*repo, refresh=True)
+    raise CannotAdd(f"{source!r} is neither a folder nor a hub repository such as ORG/NAME, nor a .gguf file")
 
 
 def _free_path(model_id: str, folder: Path, registry: Registry) -> Path:
     # Discovery skips a name that starts with a dot or an underscore.
     stem = re.sub(r"[^\w.-]+", "_", model_id).strip("._-")
-    is_clean = model_id.isprintable() and model_id == model_id.strip() and not {"", ".."} & {*model_id.split("/")}
-    if not stem or not is_clean or len(model_id.encode()) > _LONGEST_ID:
+    try:
+        check_model_id(model_id)
+    except ValueError:
+        stem = ""
+    if not 0 < len(stem.encode()) <= _LONGEST_FILE_NAME:
         raise CannotAdd(f"{model_id!r} cannot be a model's id; choose one with --id")
     wanted = model_id.casefold()
     owners = [f"plugin {p}" for p in registry.plugins for model in p.models if model.id.casefold() == wanted]
     owners += ["an alias" for alias in registry.aliases if alias.casefold() == wanted]
+    owners += [
+        "the settings" for name, own in registry.settings.models.items() if own.source and name.casefold() == wanted
+    ]
     if owners:
         raise CannotAdd(f"the id {model_id} is already taken by {owners[0]}; choose another with --id")
     path = folder / f"{stem}.py"
@@ -87,12 +118,47 @@ def _free_path(model_id: str, folder: Path, registry: Registry) -> Path:
     return path
 
 
-def _context_length(config: JsonObject) -> int | None:
-    for table in (config.get("text_config"), config.get("llm_config"), config):
-        lengths = [table.get(key) for key in _CONTEXT_KEYS] if isinstance(table, dict) else []
-        if valid := [length for length in lengths if type(length) is int and length > 0]:
-            return min(valid)
-    return None
+def _no_template(found: Checkpoint | Path) -> str:
+    scripts = sorted(filter(_ENCODER_SCRIPT.search, found.names)) if isinstance(found, Checkpoint) else []
+    if scripts:
+        raise ModelUnavailable(
+            f"it seems to keep its chat format in {scripts[0]}, which is never run, so it needs code of its own. "
+            "To count texts and no chats, pass --text-only"
+        )
+    return "it has no chat template, so the plugin counts text only until you give it one (see docs/plugins.md)"
+
+
+def _pin(store: FileStore, file: File) -> str:
+    return store.fetch("", file).sha256
+
+
+def _shorthands(model: Model, registry: Registry) -> dict[int, tuple[Any, ...]]:
+    """A built-in model's own code is private, so the plugin asks for it by the model's id."""
+    own = model.template
+    if isinstance(own, JinjaTemplate) and own.prepare:
+        for twin in (twin for plugin in registry.plugins if plugin.built_in for twin in plugin.models):
+            if isinstance(twin.template, JinjaTemplate) and template_like(twin.id, own.file) == own:
+                return {id(own): (template_like, twin.id, own.file)}
+    return {}
+
+
+def _try(model: Model) -> None:
+    counter = Registry([model]).counter(model.id)
+    counter.count_text("Hello")
+    failures = []
+    for request in _TRIALS if model.template else ():
+        try:
+            counter.count(request)
+        except FormatRefused as error:
+            failures.append(f"its template refused a single user message: {error}")
+            continue
+        # Where the prompt does not grow with the message, the template is not one for these messages.
+        longer = request | {"messages": [*request["messages"][:-1], _USER | {"content": "zenbat " * 20}]}
+        if counter.count(longer) > counter.count(request):
+            return
+        failures.append("its template loses text: a user's message does not reach the prompt")
+    if failures:
+        raise ModelUnavailable(failures[0])
 
 
 def _overrides(model: Model, registry: Registry) -> list[str]:
@@ -100,5 +166,5 @@ def _overrides(model: Model, registry: Registry) -> list[str]:
     return [
         f"{copy.path} in the model folder differs from the source's file, and is used in its place"
         for copy in found
-        if copy and copy.place == "model folder" and not copy.matches_pin
+        if copy and copy.place == MODEL_FOLDER and not copy.matches_pin
     ]

@@ -1,11 +1,13 @@
 """The operator's choices, from arguments, the environment and one TOML file, in that order of rank."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from zenbat.errors import InvalidSettings
+from zenbat.ids import check_model_id
 from zenbat.settings.values import ModelSettings, PathName, Price, expand_home
 lazy from zenbat.settings.file import read_settings
 
@@ -29,6 +31,19 @@ class Settings:
     @property
     def meter(self) -> dict[str, Any] | None:
         return self.tables.get("meter")
+
+    def with_sources(self, sources: Iterable[str]) -> Self:
+        """With a model for each hub repository, folder or GGUF file, whose id is the source as it is written."""
+        models = dict(self.models)
+        for source in sources:
+            try:
+                check_model_id(source, may_be_path=True)
+            except ValueError as error:
+                raise InvalidSettings(str(error)) from None
+            table = next((name for name in models if name.casefold() == source.casefold()), source)
+            chosen = models.pop(table, ModelSettings())
+            models[source] = replace(chosen, source=chosen.source or source)
+        return replace(self, models=models)
 
     @classmethod
     def load(

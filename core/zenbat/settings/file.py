@@ -41,6 +41,7 @@ class _Model(BaseModel, extra="allow"):
     context_length: Annotated[int, Field(gt=0, strict=True)] | None = None
     display_name: str | None = None
     price: _Price | None = None
+    source: Name | None = None
     rules: Literal["engine"] | None = None
 
 
@@ -82,11 +83,14 @@ def _arguments(file: _File, folder: Path) -> dict[str, Any]:
 
     models: dict[str, ModelSettings] = {}
     for model_id, model in file.models.items():
-        check_model_id(model_id)
+        check_model_id(model_id, may_be_path=model.source is not None)
         if model_id.casefold() in map(str.casefold, models):
             raise ValueError(f"models.{model_id}: this id has two tables")
         own = {key: getattr(model, key) for key in _Model.model_fields}
         own["price"] = Price(**dict(model.price)) if model.price else None
+        # A relative path starts from the file's folder. Anything else is a repository.
+        if model.source and (model.source.startswith((".", "~")) or (folder / model.source).exists()):
+            own["source"] = str(folder / expand_home(model.source))
         models[model_id] = ModelSettings(**own, tables=_claimed_keys(f"models.{model_id}", model, claims, tables))
     return {
         "model_dir": folder / expand_home(file.model_dir) if file.model_dir else None,

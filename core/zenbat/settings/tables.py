@@ -29,8 +29,4 @@ def claimed_tables() -> list[SettingsTable]:
     manager = pluggy.PluginManager(hookspec.project_name)
     manager.add_hookspecs(_Hooks)
     manager.load_setuptools_entrypoints(ENTRY_POINTS)
-    tables = [table for tables in manager.hook.zenbat_settings_tables() for table in tables]
-    return tables or [SettingsTable("meter", _METER_KEYS.split())]
-
-
-_METER_KEYS = "upstream upstream_model upstream_key upstream_key_env endpoints metered_in concurrency timeout"
+    return [table for tables in manager.hook.zenbat_settings_tables() for table in tables]

@@ -24,6 +24,8 @@ class ModelSettings:
     context_length: int | None = None
     display_name: str | None = None
     price: Price | None = None
+    # A hub repository, a folder or a GGUF file, for a model that no plugin declares.
+    source: str | None = None
     # "engine" sets aside the rules that the model's plugin declares.
     rules: Literal["engine"] | None = None
     # The keys that other packages have claimed, by the name of the table that they go with. They may hold secrets.

@@ -85,7 +85,9 @@ _CAPITALS = _tokens(
 ) | _tokens(mask="<MASK_TOKEN>")
 
 CLASSES = {
-    "GPT2Tokenizer": TokenizerClass("gpt2|gpt_neo|gptj|opt|phi|starcoder2|dbrx", "BPE", _byte_level([]), _ENDS),
+    "GPT2Tokenizer": TokenizerClass(
+        "gpt2|gpt_neo|gptj|opt|phi|starcoder2|dbrx|hyperclovax_vision_v2", "BPE", _byte_level([]), _ENDS
+    ),
     "GPTNeoXTokenizer": TokenizerClass(
         "gpt_neox|mpt|olmoe?|mamba2?|falcon_mamba", "BPE", _byte_level([_NFC]), _ENDS | _tokens(pad="<|padding|>")
     ),
@@ -103,22 +105,26 @@ CLASSES = {
     "BertTokenizer": TokenizerClass("(distil)?bert", "WordPiece", _word_piece, _BRACKETS),
 }
 _SAME_AS = {"BartTokenizer": "RobertaTokenizer", "DistilBertTokenizer": "BertTokenizer"}
-# For the first, transformers overrules the class that the checkpoint names. For the second it has none of its own.
-_OVERRULED_TYPES = "qwen2|qwen3_5|qwen3_5_moe|qwen3_5_moe_text|qwen4_exp"
-_OPEN_TYPES = "|llama4?|gemma4.*|falcon"
+# For these model types transformers overrules the class that the checkpoint names, with the type's usual one.
+_OVERRULED_TYPES = "qwen2|qwen3_5|qwen3_5_moe|qwen3_5_moe_text|qwen4_exp|hyperclovax_vision_v2"
+# For these it, or vLLM, reads the file as it is, whatever class is named.
+_GENERIC_TYPES = (
+    "arctic|aria|chatlm|ernie4_5(_moe)?|flex_olmo|fuyu|glm(4(v|v?_moe|_moe_lite)?|_image|asr)?|got_ocr2|gpt_bigcode"
+    "|granite(moe(hybrid|shared)?)?|h2ovl_chat|hyperclovax(_vlm)?|internlm[23]|iquestcoder|jamba|kimi_(k25|linear)"
+    "|llava(_next)?|mimo_v2_flash|minicpm(3|v|v4_[67]|_ocr)|minimax_m2|ministral3?|mistral(3|_large4)?|mixtral"
+    "|modernbert(-decoder)?|molmo2?|nemotron|olmo([23]|_hybrid)|opencua|openvla|paddleocr_vl|persimmon|phi(3|3_v|moe)"
+    "|pixtral|smolvlm|stablelm|step(3_vl|3p7|5|5_vl)|umt5|unlimited[-_]ocr|vipllava|voxtral(_realtime)?"
+)
 
 
-def choose_class(named: str | None, model_type: str) -> tuple[str | None, bool]:
-    """The class that transformers loads, and whether that is certain. None stands for the generic ones."""
-    usual = next((name for name, known in CLASSES.items() if re.fullmatch(known.model_types, model_type)), None)
+def choose_class(named: str | None, model_type: str) -> str | None:
+    """The class that transformers loads. None stands for the generic ones."""
+    if re.fullmatch(_GENERIC_TYPES, model_type):
+        return None
     if not named or re.fullmatch(_OVERRULED_TYPES, model_type):
-        return usual, True
+        return next((name for name, known in CLASSES.items() if re.fullmatch(known.model_types, model_type)), None)
     named = named.removesuffix("Fast")
-    if named in GENERIC:
-        return None, True
-    named = _SAME_AS.get(named, named)
-    # For most other model types, transformers sets the named class aside and reads the file.
-    return named, named in CLASSES and bool(usual or re.fullmatch(_OPEN_TYPES, model_type))
+    return None if named in GENERIC else _SAME_AS.get(named, named)
 
 
 def steps(component: Any) -> list[JsonObject]:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
+from zenbat.checkpoints.classes import CLASSES, steps
 from zenbat.conversation import JsonObject
-from zenbat.scaffold.classes import CLASSES, steps
 
 CONFIG = "tokenizer_config.json"
 # Read only if CONFIG has no `added_tokens_decoder`.
@@ -52,7 +54,7 @@ class TokenizerConfig:
         tokens = self.tokens(saved)
         normalizes = bool(steps((definition | changes).get("normalizer")))
         if _behaviour(tokens, normalizes) != _behaviour(saved, normalizes):
-            changes["added_tokens"] = _numbered(tokens, definition["model"]["vocab"])
+            changes["added_tokens"] = _numbered(tokens, msgspec.json.decode(definition["model"]["vocab"]))
         return changes
 
     def pipeline_changes(self, definition: JsonObject) -> JsonObject:

@@ -1,0 +1,106 @@
+"""What a plugin sees of a checkpoint, and how it claims one."""
+
+import codecs
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+lazy import json
+
+import msgspec
+
+from zenbat.conversation import JsonObject
+from zenbat.errors import ModelUnavailable
+from zenbat.files.sources import File, HubRepo, LocalFolder
+from zenbat.images import ImageRule
+from zenbat.templates import Template
+from zenbat.tokenizers import Tokenizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A plugin's parts for a checkpoint. A part that is left out is found as for any other checkpoint."""
+
+    tokenizer: Tokenizer | None = None
+    template: Template | None = None
+    images: ImageRule | None = None
+    context_length: int | None = None
+    options: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A folder, or a hub repository at one commit."""
+
+    source: HubRepo | LocalFolder
+    # The repository's or the folder's own name.
+    name: str
+    # The names of its files, with "/" after a folder.
+    names: Collection[str]
+    # The files that have been read so far, and so are needed to build its model again.
+    read: set[str] = field(default_factory=set, compare=False)
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> Self:
+        folder = folder.resolve()
+        # A link that leads nowhere is listed, so that it is an error and not a file that the model does without.
+        paths = [path for pattern in ("*", "*/*") for path in folder.glob(pattern) if not path.is_dir()]
+        return cls(LocalFolder(str(folder)), folder.name, {path.relative_to(folder).as_posix() for path in paths})
+
+    @property
+    def config(self) -> JsonObject:
+        return self.json("config.json")
+
+    @property
+    def model_type(self) -> str:
+        return str(self.config.get("model_type") or "")
+
+    @property
+    def architectures(self) -> list[str]:
+        return list(self.config.get("architectures") or ())
+
+    def file(self, name: str) -> File:
+        """For a declaration. Nothing is read until a count needs it."""
+        return self.source.file(name)
+
+    def path(self, name: str) -> Path:
+        """The file on this machine, downloaded if need be."""
+        self.read.add(name)
+        return self.source.find(name) or self.source.fetch(self.file(name))
+
+    def json(self, name: str) -> JsonObject:
+        """Empty if there is no such file."""
+        return read_json(self.path(name)) if name in self.names else {}
+
+
+def read_json(path: Path) -> JsonObject:
+    data = path.read_bytes()
+    try:
+        # As in transformers, a config may hold NaN and Infinity.
+        value = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise _invalid(path, data, error) from None
+    if not isinstance(value, dict):
+        raise ModelUnavailable(f"{path} does not hold a JSON object")
+    return value
+
+
+def read_tokenizer_json(path: Path) -> JsonObject:
+    """With the model's `vocab` and `merges` left as msgspec.Raw: parsing them is most of a cold start."""
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    try:
+        sections = decode(data)
+        model = decode(sections.pop("model"))
+    except KeyError, msgspec.ValidationError:
+        raise ModelUnavailable(f"{path} is not a Hugging Face tokenizer: it has no `model`") from None
+    except (ValueError, RecursionError) as error:
+        raise _invalid(path, data, error) from None
+    parsed = {key: raw if key in ("vocab", "merges") else msgspec.json.decode(raw) for key, raw in model.items()}
+    return {key: msgspec.json.decode(raw) for key, raw in sections.items()} | {"model": parsed}
+
+
+def _invalid(path: Path, data: bytes, error: Exception) -> ModelUnavailable:
+    if data.startswith(b"version https://git-lfs"):
+        return ModelUnavailable(f"{path} is a Git LFS pointer; run `git lfs pull` in its folder")
+    return ModelUnavailable(f"{path} is not valid JSON: {error}")
