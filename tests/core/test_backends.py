@@ -1,7 +1,7 @@
 import base64
 import json
 import re
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 
 import pytest
@@ -118,3 +118,14 @@ def test_long_text_is_cut_by_the_makers_rule(text, special):
         return [piece for part in parts for piece in (re.split("(<e>)", part) if special else [part]) if piece]
 
     assert at_tokens(LongTextCutter(["<e>"], 20, 7).cut(text, special)) == at_tokens(expected)
+
+
+@pytest.mark.parametrize("unit", ["_", "\U00011db0", "7", "a", "_,"], ids=ascii)
+@pytest.mark.parametrize("model_id", ref.COUNTING_MODELS)
+def test_a_text_is_never_cut_where_a_long_run_decides_the_tokens(registry, model_id, unit):
+    """Python takes the first two for letters, and the tokenizers do not."""
+    encoder = registry.counter(model_id).encoder
+    for length, stop in product(range(257, 330), ",，"):
+        text = f"x {unit * length}{stop}{' and more' * 60}"
+        cut = encoder.last_break(text)
+        assert encoder.encode(text[:cut]) + encoder.encode(text[cut:]) == encoder.encode(text)

@@ -1,18 +1,15 @@
-"""A vocabulary that is cut down, to one text or to the merges that apply, counts as the whole file does."""
+"""A vocabulary that is cut down to one text counts as the whole file does."""
 
 import json
 import random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import zenbat
 from support import reference as ref
 from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, BYTE_LEVEL, added, counter_of, tokenizer_json
-from zenbat.tokenizers import staged
-from zenbat.tokenizers.bpe_file import BpeFile
-from zenbat.tokenizers.merges import live_merges
+from zenbat.tokenizers import partial_bpe
+from zenbat.tokenizers.partial_bpe import PartialBpe
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 ATOMS = ["ab", " ab", "  ", "\n", "e\u0301", "\u212a", "你好", "🙂", "1234", "'LL", " international", "=" * 70, "ſ"]
@@ -32,12 +29,12 @@ def check_early_counts(encoder, whole, rounds):
         texts = ["".join(rng.choices(atoms, k=length)) for length in (0, 1, 2, 5, 40)]
         assert encoder.count_each(texts, special) == whole.count_each(texts, special), texts
     assert sorted(encoder.added_tokens) == sorted(whole.added_tokens)
-    assert isinstance(encoder._stage, BpeFile)
+    assert isinstance(encoder._stage, PartialBpe)
 
 
 @pytest.fixture
 def never_compiles(monkeypatch):
-    monkeypatch.setattr(staged, "EARLY_COUNTS", 1000)
+    monkeypatch.setattr(partial_bpe, "MOST_COUNTS", 1000)
 
 
 @pytest.mark.parametrize("name", ["plain", "prefix space", "prepend", "strip"])
@@ -60,7 +57,7 @@ def test_early_counts_on_every_vocabulary(model_id, never_compiles):
 def test_ids_are_the_files_own_and_counts_go_on_after_compiling(tmp_path):
     definition = tokenizer_json([added("<s>")])
     encoder, whole = encoder_of(tmp_path, definition), JsonEncoder(definition)
-    assert [encoder.count("x ab<s>") for _ in range(staged.EARLY_COUNTS + 2)] == [3] * (staged.EARLY_COUNTS + 2)
+    assert [encoder.count("x ab<s>") for _ in range(partial_bpe.MOST_COUNTS + 2)] == [3] * (partial_bpe.MOST_COUNTS + 2)
     assert isinstance(encoder._stage, JsonEncoder)
     assert encoder_of(tmp_path, definition).encode("x ab<s>") == whole.encode("x ab<s>")
 
@@ -109,25 +106,3 @@ def test_an_odd_file_counts_as_the_engine_reads_it(tmp_path, definition):
     early = encoder.count(text)
     encoder.warm()
     assert early == encoder.count(text) == JsonEncoder(definition).count(text)
-
-
-@given(st.randoms(use_true_random=False), st.booleans())
-@settings(max_examples=60)
-def test_merges_that_never_apply_change_no_id(rng, ignore_merges):
-    """Every cut of every token is a merge, in any order."""
-    tokens = ["a", "b"]
-    for _ in range(30):
-        tokens = list(dict.fromkeys([*tokens, rng.choice(tokens) + rng.choice(tokens[:6])]))
-    merges = [(left, right) for left in tokens for right in tokens if left + right in tokens]
-    rng.shuffle(merges)
-
-    def encoder(merges):
-        vocabulary = json.loads(tokenizer_json())["model"]["vocab"]
-        ids = {token: index for index, token in enumerate(dict.fromkeys([*vocabulary, *tokens]))}
-        model = {"type": "BPE", "vocab": ids, "merges": merges, "ignore_merges": ignore_merges}
-        return JsonEncoder(tokenizer_json(model=model))
-
-    text = " ".join("".join(random.Random(seed).choices(tokens, k=seed % 5)) for seed in range(300))
-    live = live_merges(merges)
-    assert encoder(live).encode(text) == encoder(merges).encode(text)
-    assert len(live) == len(set(map("".join, live)))

@@ -9,7 +9,8 @@ from zenbat.checkpoints.tokenizer_config import TokenizerConfig
 from zenbat.conversation import JsonObject
 from zenbat.files.sources import File, Paths
 from zenbat.tokenizers.encoder import Encoder
-lazy from zenbat.tokenizers.tokenizer_json import JsonEncoder
+lazy from zenbat.tokenizers.definition import Definition
+lazy from zenbat.tokenizers.staged import load_definition
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class TransformersTokenizer:
         return (self.file, *self.configs)
 
     def load(self, paths: Paths) -> Encoder:
-        return JsonEncoder(self._definition(paths).decode())
+        return load_definition(paths[self.file], Definition(self._definition(paths)))
 
     def fingerprint(self, paths: Paths) -> Hashable:
         """Fine-tunes whose configs differ only in their templates have one tokenizer."""

@@ -15,7 +15,7 @@ from zenbat.files.store import FileStore, FoundFile
 from zenbat.images import ImageRule
 from zenbat.templates import Template
 from zenbat.tokenizers import Tokenizer
-from zenbat.tokenizers.count_cache import PIECE_CACHE_BYTES, PieceCache
+from zenbat.tokenizers.count_cache import CountCache
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Loader:
 
     def __init__(self, store: FileStore) -> None:
         self.store = store
-        self.cache = PieceCache(PIECE_CACHE_BYTES)
+        self.cache = CountCache()
         # A list, since a pack's declarations need not be hashable.
         self._loaded: list[tuple[object, Once[Any]]] = []
         self._lock = threading.Lock()

@@ -6,6 +6,11 @@ from typing import Protocol
 
 from zenbat.files.sources import File, Paths
 from zenbat.tokenizers.encoder import Encoder
+lazy from zenbat.tokenizers.definition import Definition
+lazy from zenbat.tokenizers.long_text import CuttingEncoder, LongTextCutter
+lazy from zenbat.tokenizers.sentence_piece import SentencePieceEncoder
+lazy from zenbat.tokenizers.staged import load_definition
+lazy from zenbat.tokenizers.tiktoken_ranks import load_ranks, read_named_tokens
 
 
 class Tokenizer(Protocol):
@@ -34,14 +39,8 @@ class _OneFile:
 class TokenizerJson(_OneFile):
     """A Hugging Face tokenizer.json."""
 
-    _: KW_ONLY
-    # The pinned file has been tested on fastokens, so a server may count long texts with that.
-    express: bool = False
-
     def load(self, paths: Paths) -> Encoder:
-        from zenbat.tokenizers.staged import load_tokenizer_json
-
-        return load_tokenizer_json(self, paths)
+        return load_definition(paths[self.file], Definition(paths[self.file].read_bytes()))
 
 
 @dataclass(frozen=True)
@@ -59,17 +58,17 @@ class TiktokenRanks(_OneFile):
     # every `max_chars` characters, then within each slice after `max_run` spaces or non-spaces in a row.
     max_chars: int | None = None
     max_run: int | None = None
-    # As for TokenizerJson.
-    express: bool = False
 
     @property
     def files(self) -> Sequence[File]:
         return (self.file, self.config) if self.config else (self.file,)
 
     def load(self, paths: Paths) -> Encoder:
-        from zenbat.tokenizers.tiktoken_ranks import RanksEncoder
-
-        return RanksEncoder(self, paths)
+        named = dict(self.special_tokens) | (read_named_tokens(paths[self.config]) if self.config else {})
+        encoder = load_ranks(paths[self.file], self.pattern, named, self.reserved)
+        if self.max_chars or self.max_run:
+            return CuttingEncoder(encoder, LongTextCutter(named, self.max_chars, self.max_run))
+        return encoder
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,4 @@ class SentencePiece(_OneFile):
     special_tokens: Mapping[str, int] = field(default_factory=dict)
 
     def load(self, paths: Paths) -> Encoder:
-        from zenbat.tokenizers.sentence_piece import SentencePieceEncoder
-
         return SentencePieceEncoder(paths[self.file].read_bytes(), self.special_tokens)

@@ -1,143 +1,184 @@
-"""Counts a prompt piece by piece, since an agent sends its whole history again on every turn."""
+"""Counts a prompt stretch by stretch, since an agent sends its whole history again on every turn."""
 
+import re
 import sys
+import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
+from operator import attrgetter
+from typing import NamedTuple
 
-from zenbat.byte_cache import ByteCache
+from cachetools import LRUCache
+
 from zenbat.conversation import Fragments, Rendered
 from zenbat.tokenizers.encoder import Encoder
+from zenbat.tokenizers.spelling import any_of
 
-PieceCache = ByteCache[tuple[tuple[Encoder, bool, str] | None, int]]
-PIECE_CACHE_BYTES = 16 * 2**20
-
-# Shorter pieces cost more in look-ups than they spare in tokenizing.
-_PIECE_CHARS = 8_000
+# Shorter stretches cost more in look-ups than they spare in tokenizing.
+_STRETCH_CHARS = 8_000
+# A prompt opens with what many conversations share: a system prompt and tools. So its first stretches are shorter, end
+# at any separator, and are kept at first sight.
+_OPENING_STRETCHES, _OPENING_SHARE = 3, 8
 # Up to this length, a text is its own key.
 _SHORT_CHARS = 64
-_SEEN_ONCE = (None, 0)
+_ENTRY_BYTES = 800
+
+
+class _Entry(NamedTuple):
+    subject: tuple[Encoder, bool, str] | None
+    tokens: int
+    size: int
+
+
+_SEEN_ONCE = _Entry(None, 0, _ENTRY_BYTES)
+
+
+class CountCache:
+    """The counts of the most recently used stretches, for all the models of a registry."""
+
+    def __init__(self, max_bytes: int = 16 * 2**20) -> None:
+        self.entries = LRUCache[int, _Entry](max_bytes, getsizeof=attrgetter("size"))
+        self._lock = threading.Lock()
+
+    def count(self, encoder: Encoder, stretches: Sequence[str], special: bool, opening: int = 0) -> int:
+        """After the first `opening`, a new stretch is kept only if it follows a known one, or comes again: most unseen
+        chats never do, and keeping their text costs more than it spares."""
+        # Hashing every stretch whole would cost as much as the rest of a request, so the key is a sample. The stretch
+        # is then compared in full: two that look alike can only miss.
+        keys = [hash((encoder, special, len(text), text[:: len(text) // 64 + 1], text[-32:])) for text in stretches]
+        with self._lock:
+            found = list(map(self.entries.get, keys))
+        total, missed = 0, []
+        for index, (text, known) in enumerate(zip(stretches, found, strict=True)):
+            if known and known.subject == (encoder, special, text):
+                total += known.tokens
+            else:
+                missed.append(index)
+        if not missed:
+            return total
+        counts = encoder.count_each([stretches[index] for index in missed], special)
+        with self._lock:
+            for index, tokens in zip(missed, counts, strict=True):
+                text, entry = stretches[index], _SEEN_ONCE
+                if index < opening or found[index] or (index and found[index - 1]):
+                    entry = _Entry((encoder, special, text), tokens, sys.getsizeof(text) + _ENTRY_BYTES)
+                # One huge stretch must not push out all the others.
+                if entry.size <= self.entries.maxsize // 4:
+                    self.entries[keys[index]] = entry
+        return total + sum(counts)
 
 
 class PromptCounter:
-    """Cuts prompts in front of one added token, the separator. Each piece but the first keeps the separator as its
+    """Cuts prompts in front of added tokens, the separators. Each stretch but the first keeps its separator as its
     start, so a tokenizer that strips spaces after it, or adds one to the start of a text, does as in the whole."""
 
-    def __init__(self, encoder: Encoder, cache: PieceCache, separator: str | None, piece_chars: int = _PIECE_CHARS):
+    def __init__(
+        self, encoder: Encoder, cache: CountCache, separators: Sequence[str], stretch_chars: int = _STRETCH_CHARS
+    ) -> None:
         self._encoder = encoder
         self._cache = cache
-        self._separator = separator
-        self._piece_chars = max(piece_chars, len(separator or ""))
-        self._hazards = _hazards(separator, encoder) if separator else ()
+        self._separators = separators
+        self._any_separator = any_of(separators)
+        longest = max(map(len, separators), default=0)
+        self._stretch_chars = max(stretch_chars, longest)
+        self._opening_chars = max(stretch_chars // _OPENING_SHARE, longest)
+        self._hazards = tuple({ending for separator in separators for ending in _hazards(separator, encoder)})
         self._count_short = lru_cache(maxsize=4096)(lambda segment: encoder.count(*segment))
 
     def count(self, prompt: Rendered) -> int:
         if not isinstance(prompt, list):
-            return self._count_pieces(self._pieces((prompt,) if isinstance(prompt, str) else prompt), True)
+            stretches = list(self._stretches((prompt,) if isinstance(prompt, str) else prompt))
+            return self._cache.count(self._encoder, stretches, True, _OPENING_STRETCHES)
         segments = [part for part in prompt if not isinstance(part, int)]
         long = [segment for segment in segments if len(segment[0]) > _SHORT_CHARS]
+        plain = [text for text, special in long if not special]
+        stretches = [stretch for text, special in long if special for stretch in self._stretches((text,))]
         return (
             len(prompt)
             - len(segments)
             + sum(map(self._count_short, [segment for segment in segments if len(segment[0]) <= _SHORT_CHARS]))
-            + self._count_pieces([text for text, special in long if not special], False)
-            + self._count_pieces([piece for text, special in long if special for piece in self._pieces((text,))], True)
+            + self._cache.count(self._encoder, plain, False, _OPENING_STRETCHES)
+            + self._cache.count(self._encoder, stretches, True, _OPENING_STRETCHES)
         )
 
-    def _pieces(self, fragments: Fragments) -> Iterator[str]:
-        held = []
-        for stretch in _stretches(fragments, self._separator, self._piece_chars):
-            held.append(stretch)
-            if not stretch.endswith(self._hazards):
+    def _stretches(self, fragments: Fragments) -> Iterator[str]:
+        """Each is joined alone: the whole would be as wide as its widest character, and outgrow the CPU's cache."""
+        first, offset, held = 0, 0, []
+        for index, cut in self._cuts(fragments):
+            if index == first:
+                held.append(fragments[first][offset:cut])
+            else:
+                held.append("".join((fragments[first][offset:], *fragments[first + 1 : index], fragments[index][:cut])))
+            first, offset = index, cut
+            if not held[-1].endswith(self._hazards):
                 yield "".join(held)
                 held.clear()
-        if held:
-            yield "".join(held)
+        if fragments:
+            yield "".join((*held, fragments[first][offset:], *fragments[first + 1 :]))
 
-    def _count_pieces(self, pieces: Iterable[str], special: bool) -> int:
-        """A new piece is kept only if it follows a known one, or comes again: most unseen chats never do, and
-        keeping their text costs more than it spares."""
-        encoder, cache = self._encoder, self._cache
-        total, follows_known = 0, False
-        missed: list[str] = []
-        kept: list[tuple[int, int]] = []
-        for piece in pieces:
-            # Hashing every piece whole would cost as much as the rest of a request, so the key is a sample. The piece
-            # is then compared in full: two that look alike can only miss.
-            key = hash((encoder, special, len(piece), piece[:: len(piece) // 64 + 1], piece[-32:]))
-            known = cache.get(key)
-            if known and known[0] == (encoder, special, piece):
-                total += known[1]
-            else:
-                if known or follows_known:
-                    kept.append((key, len(missed)))
-                else:
-                    cache.put(key, _SEEN_ONCE, 0)
-                missed.append(piece)
-            follows_known = known is not None
-        counts = encoder.count_each(missed, special) if missed else []
-        for key, index in kept:
-            cache.put(key, ((encoder, special, missed[index]), counts[index]), sys.getsizeof(missed[index]))
-        return total + sum(counts)
+    def _cuts(self, fragments: Fragments) -> Iterator[tuple[int, int]]:
+        """For each separator that ends a stretch, its fragment's index and its place there."""
+        if not self._separators:
+            return
+        starts = list(accumulate(map(len, fragments), initial=0))
+        position, opening = 0, _OPENING_STRETCHES
+        while (earliest := position + (self._opening_chars if opening else self._stretch_chars)) < starts[-1]:
+            index = bisect_right(starts, earliest) - 1
+            skip = earliest - starts[index]
+            found = (
+                _search(self._any_separator, fragments, index, skip)
+                if opening
+                else _find(self._separators[0], fragments, index, skip)
+            )
+            if found is None:
+                return
+            yield found
+            position, opening = starts[found[0]] + found[1], max(0, opening - 1)
 
 
-def _stretches(fragments: Fragments, separator: str | None, least: int) -> Iterator[str]:
-    """The text, cut at the first separator that a fragment holds after every `least` characters.
-
-    Each stretch is joined alone: the whole would be as wide as its widest character, and outgrow the CPU's cache.
-    """
-    starts = list(accumulate(map(len, fragments), initial=0))
-    # The stretch begins at `offset` in the fragment `first`.
-    first = offset = 0
-    while separator:
-        earliest = starts[first] + offset + least
-        index = bisect_right(starts, earliest) - 1
-        if index == len(fragments):
-            break
-        if (cut := fragments[index].find(separator, earliest - starts[index])) < 0:
-            for index in range(index + 1, len(fragments)):  # noqa: B020
-                if separator in fragments[index]:
-                    break
-            else:
-                break
-            cut = fragments[index].find(separator)
-        if index == first:
-            yield fragments[first][offset:cut]
-        else:
-            yield "".join((fragments[first][offset:], *fragments[first + 1 : index], fragments[index][:cut]))
-        first, offset = index, cut
-    yield "".join((fragments[first][offset:], *fragments[first + 1 :])) if fragments else ""
+def _find(separator: str, fragments: Fragments, first: int, skip: int) -> tuple[int, int] | None:
+    if (cut := fragments[first].find(separator, skip)) >= 0:
+        return first, cut
+    for index in range(first + 1, len(fragments)):
+        if separator in fragments[index]:
+            return index, fragments[index].find(separator)
+    return None
 
 
-def separators(encoder: Encoder) -> list[str]:
-    """The added tokens in front of which a text may be cut."""
+def _search(pattern: re.Pattern[str], fragments: Fragments, first: int, skip: int) -> tuple[int, int] | None:
+    """Several times slower than `_find`."""
+    for index in range(first, len(fragments)):
+        if match := pattern.search(fragments[index], skip if index == first else 0):
+            return index, match.start()
+    return None
+
+
+def separators(encoder: Encoder, among: Iterable[str]) -> list[str]:
+    """Those of these added tokens in front of which a text may be cut."""
     all_tokens = "\0".join(token.text for token in encoder.added_tokens)
+    separating = {text for text, separates in encoder.added_tokens if separates and text}
     return [
         text
-        for text, separates in encoder.added_tokens
+        for text in among
         # A neighbour may need a word boundary, or strip spaces. A longer token may hold this one.
-        if separates and text and text == text.strip() and not f"a{text[0]}".isidentifier()
+        if text in separating and text == text.strip() and not f"a{text[0]}".isidentifier()
         if all_tokens.find(text) == all_tokens.rfind(text)
     ]
 
 
-def choose_separator(encoder: Encoder, samples: Sequence[str], turns: int) -> str | None:
-    """The commonest token that stands in each turn of every sample prompt."""
-    seen = {token.text for token in encoder.added_tokens if all(text.count(token.text) >= turns for text in samples)}
-    if not samples or not seen:
-        return None
-    usable = [token for token in separators(encoder) if token in seen]
-    return max(usable, key=lambda token: (sum(text.count(token) for text in samples), len(token)), default=None)
+def choose_separator(encoder: Encoder, samples: Sequence[str], turns: int) -> list[str]:
+    """The tokens that stand in each turn of a sample prompt. Those that do in every sample come first."""
+    counts = {text: [sample.count(text) for sample in samples] for text, _ in encoder.added_tokens}
+    usable = separators(encoder, [text for text, each in counts.items() if max(each, default=0) >= turns])
+    return sorted(usable, key=lambda text: (min(counts[text]) >= turns, sum(counts[text]), len(text)), reverse=True)
 
 
-def _hazards(separator: str, encoder: Encoder) -> tuple[str, ...]:
+def _hazards(separator: str, encoder: Encoder) -> Iterator[str]:
     """The endings with which the text before a separator would start another token that runs into it."""
-    return tuple(
-        {
-            text[:cut]
-            for text, _ in encoder.added_tokens
-            for cut in range(1, len(text))
-            if text[cut] == separator[0] and separator.startswith(text[cut:])
-        }
-    )
+    for text, _ in encoder.added_tokens:
+        cut = 0
+        while (cut := text.find(separator[0], cut + 1)) > 0:
+            if separator.startswith(text[cut:]):
+                yield text[:cut]

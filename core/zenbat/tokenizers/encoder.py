@@ -1,9 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from zenbat.tokenizers.express import Express
+from typing import NamedTuple
 
 
 class AddedToken(NamedTuple):
@@ -53,7 +50,3 @@ class Encoder(ABC):
 
     def warm(self) -> None:  # noqa: B027
         """Do now any slow set-up that pays off only over many counts."""
-
-    def warm_with_express(self) -> Express | None:
-        """Called before `warm`, this loads the second engine too, if there is one. Only the built-in kinds have it."""
-        return None

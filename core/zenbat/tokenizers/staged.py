@@ -1,97 +1,116 @@
-"""A byte-level BPE that is compiled only when it is worth it.
+"""An encoder that moves on to an engine that is slower to load and faster to count, once that pays."""
 
-Compiling a large vocabulary takes a second. The first few small counts compile just the tokens that they can use.
-"""
-
-import codecs
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from zenbat.errors import ModelUnavailable
-from zenbat.files.sources import Paths
-from zenbat.tokenizers import TokenizerJson
-from zenbat.tokenizers.bpe_file import BpeFile
+from zenbat.tokenizers.definition import Definition
 from zenbat.tokenizers.encoder import Encoder
-from zenbat.tokenizers.express import Express, can_start
+from zenbat.tokenizers.partial_bpe import PartialBpe
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
+lazy from zenbat.tokenizers.fast import FastEncoder
 
-# Past either, in all, compiling the whole is sooner.
-EARLY_COUNTS, EARLY_CHARS = 3, 100_000
-
-
-def load_tokenizer_json(declared: TokenizerJson, paths: Paths) -> Encoder:
-    definition = paths[declared.file].read_bytes().removeprefix(codecs.BOM_UTF8)
-    file = BpeFile.read(definition)
-    return StagedEncoder(declared, paths, file) if file else JsonEncoder(definition.decode())
+# fastokens takes a second longer to load than `tokenizers`.
+CHARS_WORTH_FASTOKENS = 100_000_000
 
 
 class StagedEncoder(Encoder):
-    def __init__(self, declared: TokenizerJson, paths: Paths, file: BpeFile) -> None:
-        self._declared, self._paths = declared, paths
-        # This shows the symbols that the model gets. Compiling it checks the file's other sections.
-        self._speller = JsonEncoder(file.without_merges())
-        self.added_tokens = self._speller.added_tokens
-        self._stage: BpeFile | str | JsonEncoder = file
-        self._early_counts = self._early_chars = 0
-        self._compiling = threading.Lock()
+    """The stages are `first`, then `tokenizers` when that is outgrown, then fastokens for a vocabulary that has been
+    compared. `warm` goes straight to the last. One engine is held at a time.
+
+    `define` gives the vocabulary, and `source` names its file in errors. It warms itself after `cold_chars`
+    characters. An `Encoder` as `first` stays for good if the next engine does not agree with it on `trial`.
+    """
+
+    def __init__(
+        self,
+        source: Path,
+        define: Callable[[], Definition],
+        first: Encoder | PartialBpe,
+        cold_chars: int,
+        trial: str = "",
+    ) -> None:
+        self.added_tokens = first.added_tokens
+        self._source = source
+        # None at the last stage.
+        self._define: Callable[[], Definition] | None = define
+        self._stage = first
+        self._chars_left = cold_chars
+        self._trial = trial
+        self._promoting = threading.Lock()
+
+    @property
+    def engine(self) -> Encoder:
+        """The stage that counts now, if it knows the whole vocabulary; else the next."""
+        while isinstance(stage := self._stage, PartialBpe):
+            self._promote(last=False)
+        return stage
+
+    def warm(self) -> None:
+        self._promote(last=True)
+
+    def _promote(self, *, last: bool) -> None:
+        with self._promoting:
+            if self._define is None or not (last or isinstance(self._stage, PartialBpe)):
+                return
+            definition = self._define()
+            if isinstance(self._stage, PartialBpe):
+                self._stage.forget_tables()
+                try:
+                    self._stage = (last and FastEncoder.of(definition)) or JsonEncoder(definition)
+                except Exception as error:
+                    message = f"cannot compile {self._source} ({error}); replace the file and restart"
+                    raise ModelUnavailable(message) from error
+            else:
+                with suppress(ValueError):
+                    self._try(definition, self._stage)
+            if last:
+                self._define = None
+
+    def _try(self, definition: Definition, current: Encoder) -> None:
+        faster: Encoder | None = FastEncoder.of(definition)
+        if faster is None and not isinstance(current, JsonEncoder):
+            faster = JsonEncoder(definition)
+        if faster and faster.encode(self._trial) == current.encode(self._trial):
+            self._stage = faster
+
+    def _engine_for(self, texts: Sequence[str]) -> Encoder:
+        self._chars_left -= sum(map(len, texts))
+        if self._chars_left < 0:
+            self.warm()
+        return self.engine
 
     def count(self, text: str, special: bool = True) -> int:
-        stage = self._stage
-        return stage.count(text, special) if type(stage) is JsonEncoder else self.count_each([text], special)[0]
+        return self.count_each([text], special)[0] if self._define else self.engine.count(text, special)
 
     def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
         stage = self._stage
-        if isinstance(stage, BpeFile) and self._is_early(texts) and stage.is_sound:
-            ids = [token for text in texts for token in self._speller.encode(text, special)]
-            if definition := stage.for_symbols("".join(self._speller.token_strings(ids))):
-                return JsonEncoder(definition).count_each(texts, special)
-        return self._whole.count_each(texts, special)
-
-    def _is_early(self, texts: Sequence[str]) -> bool:
-        self._early_counts += 1
-        self._early_chars += sum(map(len, texts))
-        return self._early_counts <= EARLY_COUNTS and self._early_chars <= EARLY_CHARS
-
-    @property
-    def _whole(self) -> JsonEncoder:
-        """Someone is waiting, so the file is compiled as it is."""
-        return self._compile(lambda file: file.definition.decode())
-
-    def _compile(self, write: Callable[[BpeFile], str], *, express: bool = False) -> JsonEncoder:
-        with self._compiling:
-            if isinstance(self._stage, BpeFile):
-                # Its many small objects go before the engines come, or what is made meanwhile would pin their pages.
-                self._stage = write(self._stage)
-            if isinstance(self._stage, str):
-                try:
-                    self._stage = JsonEncoder(self._stage, express=express)
-                except Exception as error:
-                    path = self._paths[self._declared.file]
-                    raise ModelUnavailable(f"cannot compile {path} ({error}); replace the file and restart") from error
-            return self._stage
-
-    def warm(self) -> None:
-        self._compile(lambda file: file.whole(lean=False))
-
-    def warm_with_express(self) -> Express | None:
-        if self._declared.express and can_start(self._paths):
-            return self._compile(lambda file: file.whole(lean=True), express=True).express
-        return None
+        if isinstance(stage, PartialBpe) and (counts := stage.count_each(texts, special)) is not None:
+            return counts
+        return (self._engine_for(texts) if self._define else self.engine).count_each(texts, special)
 
     def encode(self, text: str, special: bool = True) -> list[int]:
-        return self._whole.encode(text, special)
+        return self.engine.encode(text, special)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._whole.decode(ids)
+        return self.engine.decode(ids)
 
     def token_strings(self, ids: Sequence[int]) -> list[str]:
-        return self._whole.token_strings(ids)
+        return self.engine.token_strings(ids)
 
     def token_bytes(self, ids: Sequence[int]) -> list[bytes]:
-        return self._whole.token_bytes(ids)
+        return self.engine.token_bytes(ids)
 
     def frame(self) -> tuple[list[int], list[int]]:
-        return self._whole.frame()
+        return self.engine.frame()
 
     def last_break(self, text: str) -> int:
-        return self._whole.last_break(text)
+        return self.engine.last_break(text)
+
+
+def load_definition(path: Path, definition: Definition) -> Encoder:
+    if first := PartialBpe.of(definition):
+        return StagedEncoder(path, lambda: definition, first, CHARS_WORTH_FASTOKENS)
+    return JsonEncoder(definition)
