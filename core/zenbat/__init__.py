@@ -3,7 +3,20 @@
 from zenbat import endpoints
 from zenbat.api import compare, count, counter, explain, fit, split
 from zenbat.checkpoints.checkpoint import Checkpoint, Claim
-from zenbat.conversation import Conversation, JsonObject, Message, Prompt, Segment, ToolCall, prompt_text
+from zenbat.conversation import (
+    Conversation,
+    Image,
+    JsonObject,
+    Message,
+    Part,
+    Prompt,
+    Segment,
+    ToolCall,
+    Traits,
+    Uncounted,
+    kind_of,
+    prompt_text,
+)
 from zenbat.counting import Count, Counter
 from zenbat.errors import (
     FormatRefused,
@@ -49,6 +62,7 @@ __all__ = [
     "Format",
     "FormatRefused",
     "HubRepo",
+    "Image",
     "ImageRule",
     "ImageTokens",
     "InvalidField",
@@ -63,6 +77,7 @@ __all__ = [
     "Model",
     "ModelSettings",
     "ModelUnavailable",
+    "Part",
     "Paths",
     "PixelRange",
     "Price",
@@ -81,7 +96,9 @@ __all__ = [
     "Tokenizer",
     "TokenizerJson",
     "ToolCall",
+    "Traits",
     "Unavailable",
+    "Uncounted",
     "UnknownModel",
     "Variables",
     "ZenbatError",
@@ -93,6 +110,7 @@ __all__ = [
     "explain",
     "fit",
     "hookimpl",
+    "kind_of",
     "parse_body",
     "prompt_text",
     "split",

@@ -2,29 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
-from msgspec.structs import replace
-
-from zenbat.conversation import Conversation, Prompt, Rendered, Segment, joined, prompt_text
-from zenbat.errors import FormatRefused, InvalidRequest, LimitExceeded, ModelUnavailable
+from zenbat.conversation import Conversation, Format, Image, Prompt, Rendered, Segment, Uncounted, joined, prompt_text
+from zenbat.errors import FormatRefused, InvalidRequest, ModelUnavailable
 from zenbat.files.once import Once
 from zenbat.files.sources import Paths
 from zenbat.files.store import FoundFile
-from zenbat.limits import PromptBudget
+from zenbat.images import ImageRule
 from zenbat.plugin.loading import Loader
 from zenbat.plugin.model import Model
 from zenbat.settings import Price
-from zenbat.templates import Renderer, Template
-from zenbat.templates.samples import SAMPLE_TURNS, Samples
+from zenbat.templates import Template
 from zenbat.tokenizers import Tokenizer
 from zenbat.tokenizers.count_cache import PromptCounter, choose_separator
 from zenbat.tokenizers.encoder import Encoder
-
-if TYPE_CHECKING:
-    from zenbat.requests import Format, Request
-
-T = TypeVar("T")
+lazy from zenbat.requests import Request, read_request
+lazy from zenbat.templates.prompter import Prompter
+lazy from zenbat.templates.samples import SAMPLE_TURNS, long_samples
 
 # Each engine fails in its own way on a string that is not Unicode text.
 _NOT_UNICODE = (UnicodeError, TypeError, RuntimeError)
@@ -40,15 +35,10 @@ class Count(int):
         return int(self)
 
     @classmethod
-    def of(cls, tokens: int, uncounted: Sequence[str]) -> Self:
+    def of(cls, tokens: int, uncounted: Sequence[str | Uncounted]) -> Self:
         count = cls(tokens)
-        count.uncounted = list(uncounted)
+        count.uncounted = list(map(str, uncounted))
         return count
-
-
-class _Format(NamedTuple):
-    render: Renderer
-    samples: Samples
 
 
 class Counter:
@@ -63,7 +53,7 @@ class Counter:
         self._loader = loader
         self._reduce = reduce
         self._encoder: Once[Encoder] = Once()
-        self._format: Once[_Format] = Once()
+        self._prompter: Once[Prompter] = Once()
         self._prompts: Once[PromptCounter] = Once()
         self._warm = False
 
@@ -74,8 +64,6 @@ class Counter:
         """The tokens of a text, or of a request: its body as a mapping or as JSON bytes, or a list of messages."""
         if isinstance(subject, str):
             return Count(self.count_text(subject))
-        from zenbat.requests import read_request
-
         return self.count_conversation(read_request(subject, format))
 
     def count_text(self, text: str) -> int:
@@ -94,28 +82,47 @@ class Counter:
             raise
 
     def count_conversation(self, conversation: Conversation) -> Count:
-        tokens = self.count_prompt(self._render(conversation)) + sum([image.tokens for image in conversation.images])
-        return Count.of(tokens, self.uncounted(conversation))
+        return self.total(conversation, self.count_prompt(self._render(conversation)))
+
+    def count_conversations(self, conversations: Sequence[Conversation]) -> list[Count]:
+        """For conversations that will not come again: no part of their counts is remembered."""
+        prompts = list(map(self.render, conversations))
+        counts = iter(self.count_texts([prompt for prompt in prompts if isinstance(prompt, str)]))
+        return [
+            self.total(conversation, next(counts) if isinstance(prompt, str) else self.count_prompt(prompt))
+            for conversation, prompt in zip(conversations, prompts, strict=True)
+        ]
+
+    def total(self, conversation: Conversation, prompt_tokens: int) -> Count:
+        """The count of a conversation whose prompt has this many tokens."""
+        images = self.images(conversation)
+        tokens = prompt_tokens + sum([image.tokens or 0 for image in images])
+        return Count.of(min(tokens, conversation.truncate_to or tokens), self.prompter.uncounted(conversation, images))
+
+    def images(self, conversation: Conversation) -> list[Image]:
+        """Each with the `tokens` that it adds to the prompt's, or with None if it cannot be counted."""
+        return self.prompter.images(conversation)
+
+    def uncounted(self, conversation: Conversation) -> list[str]:
+        """What the request holds that no model receives, and what this model's format has no place for."""
+        return list(self.total(conversation, 0).uncounted)
 
     def render(self, conversation: Conversation) -> Prompt:
-        """The prompt that the model would receive. Images leave no trace in it."""
+        """The prompt that the model would receive. Of an image it holds at most one placeholder, with its markers."""
         return joined(self._render(conversation))
 
+    def render_as_is(self, **variables: Any) -> str:
+        """What transformers' `apply_chat_template` gives for `messages`, `tools` and any other variables."""
+        if (render := getattr(self.prompter.renderer, "render_as_is", None)) is None:
+            raise FormatRefused(f"{self.model.id} has no Jinja template, so transformers would not render its chats")
+        return str(render(variables))
+
     def _render(self, conversation: Conversation) -> Rendered:
-        render = self._loaded_format().render
-        if not conversation.messages:
-            return ""
-        if self.model.options:
-            conversation = replace(conversation, options={**self.model.options, **conversation.options})
-        try:
-            prompt = render(conversation)
-        except RecursionError:
-            raise LimitExceeded("the request is nested too deeply for this model's format") from None
-        except UnicodeEncodeError:
-            raise InvalidRequest("a tool or a call's arguments hold a lone surrogate") from None
-        texts = [part[0] for part in prompt if not isinstance(part, int)] if isinstance(prompt, list) else prompt
-        PromptBudget(conversation).spend(len(prompt) if isinstance(prompt, str) else sum(map(len, texts)))
-        return prompt
+        prompt = self.prompter.render(conversation)
+        if not conversation.add_special_tokens or isinstance(prompt, list):
+            return prompt
+        before, after = self.encoder.frame()
+        return list[Segment | int]([*before, Segment(prompt_text(prompt)), *after])
 
     def count_prompt(self, prompt: Rendered) -> int:
         if not prompt:
@@ -140,14 +147,12 @@ class Counter:
             segments += [Segment(self.encoder.decode(parts))] if is_ids else parts
         return segments
 
-    def uncounted(self, conversation: Conversation) -> list[str]:
-        """What the request holds that no model receives, and what this model's format has no place for."""
-        samples = self._loaded_format().samples
-        lost = [] if samples.show_tools else [f"tools[{origin}]: tools" for origin in conversation.tool_origins]
-        if not samples.show_calls:
-            key = conversation.messages_key
-            lost += [f"{key}[{message.origin}]: tool calls" for message in conversation.messages if message.calls]
-        return conversation.uncounted + [f"{what} are not in this model's format" for what in lost]
+    def _spell(self, prompt: Rendered) -> str:
+        return prompt_text(self.segments(prompt) if isinstance(prompt, list) else prompt)
+
+    @property
+    def prompter(self) -> Prompter:
+        return self._prompter.value or self._prompter.get(self._load_prompter)
 
     @property
     def encoder(self) -> Encoder:
@@ -167,25 +172,28 @@ class Counter:
     def is_loaded(self, *, chat: bool = True) -> bool:
         return self._warm and (self._prompts.value is not None or not chat or not self.model.template)
 
-    def _loaded_format(self) -> _Format:
-        return self._format.value or self._format.get(self._load_format)
-
     def _load_encoder(self) -> Encoder:
         if self.model.tokenizer is None:
             raise InvalidRequest(f"{self.model.id} has no tokenizer, so it cannot be counted")
         return self._load(self.model.tokenizer, self.model.tokenizer.load)
 
-    def _load_format(self) -> _Format:
-        if self.model.template is None:
-            raise FormatRefused(f"{self.model.id} has no chat template, so it counts text only")
-        render = self._load(self.model.template, self.model.template.load)
-        return _Format(render, Samples.of(render, self.model.options))
+    def _load_prompter(self) -> Prompter:
+        model = self.model
+        if model.template is None:
+            raise FormatRefused(f"{model.id} has no chat template, so it counts text only")
+        return Prompter(
+            self._load(model.template, model.template.load),
+            rules=model.rules,
+            options=model.options,
+            image_tokens=self._load(model.images, model.images.load) if model.images else None,
+            spell=self._spell,
+        )
 
     def _load_prompts(self) -> PromptCounter:
-        separator = choose_separator(self.encoder, self._loaded_format().samples.prompts, SAMPLE_TURNS)
-        return PromptCounter(self.encoder, self._loader.cache, separator)
+        samples = list(filter(None, map(self.prompter.show, long_samples())))
+        return PromptCounter(self.encoder, self._loader.cache, choose_separator(self.encoder, samples, SAMPLE_TURNS))
 
-    def _load(self, part: Tokenizer | Template, load: Callable[[Paths], T]) -> T:
+    def _load[T](self, part: Tokenizer | Template | ImageRule, load: Callable[[Paths], T]) -> T:
         try:
             loaded, found = self._loader.load(self.model.id, part, load)
         except ModelUnavailable as error:

@@ -34,6 +34,6 @@ class PromptBudget:
         """Raise if a prompt of `size` characters is too long."""
         # Few prompts get this far, so the conversation is measured only now.
         if size > self.limit == self._free:
-            self.limit += PROMPT_GROWTH * len(msgspec.json.encode(self._conversation))
+            self.limit += PROMPT_GROWTH * len(msgspec.json.encode(self._conversation, enc_hook=str))
         if size > self.limit:
             raise LimitExceeded(f"this model's format makes the request a prompt of over {self.limit:,} characters")

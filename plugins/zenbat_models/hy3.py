@@ -1,6 +1,7 @@
 """Hy3. Does not think by default."""
 
 from zenbat import Conversation, FormatRefused, HubRepo, JinjaTemplate, Model, TokenizerJson, Variables, hookimpl
+from zenbat_models._hosted import hosted
 
 REPO = HubRepo("tencent/Hy3", revision="89ffd53fb6d74429378ba77b39c91c8cba02d288")
 TOKENIZER = REPO.file("tokenizer.json", sha256="446e0b59cd941637c0ddfd84e12ee1f49480fd12097f86a9d2fec8ebd0c7ff6c")
@@ -10,17 +11,19 @@ EFFORTS = ("low", "high", "no_think")
 
 
 def _prepare(variables: Variables, conversation: Conversation) -> None:
-    if variables.get("reasoning_effort", "no_think") not in EFFORTS:
+    if variables.get("reasoning_effort") not in (*EFFORTS, None):
         raise FormatRefused("reasoning_effort: this model takes low or high, or no_think in chat_template_kwargs")
     # The template hoists system text by adding to one string, in quadratic time. The messages keep their places.
-    system = [item for item in variables["messages"] if item["role"] == "system"]
+    system = [
+        pair for pair in zip(variables["messages"], conversation.messages, strict=True) if pair[0]["role"] == "system"
+    ]
     if len(system) > 1:
-        for item in system:
+        for item, _ in system:
             item["content"] = ""
-        system[0]["content"] = "".join(part for m in conversation.messages if m.role == "system" for part in m.parts)
+        system[0][0]["content"] = "".join([part for _, message in system for part in message.parts])
 
 
 @hookimpl
 def zenbat_models() -> list[Model]:
-    template = JinjaTemplate(TEMPLATE, parts="list", later_system="in place", prepare=_prepare)
-    return [Model("Hy3-W8A16", TokenizerJson(TOKENIZER), template, context_length=262_144)]
+    template = JinjaTemplate(TEMPLATE, prepare=_prepare)
+    return [Model("Hy3-W8A16", TokenizerJson(TOKENIZER), template, rules=hosted, context_length=262_144)]

@@ -1,6 +1,7 @@
 """Laguna S 2.1. Thinks by default."""
 
 from zenbat import HubRepo, JinjaTemplate, Model, TokenizerJson, hookimpl
+from zenbat_models._hosted import hosted
 
 REPO = HubRepo("poolside/Laguna-S-2.1", revision="e80da38da3ed4c4e56888cc1ba39582946a164ba")
 TOKENIZER = REPO.file("tokenizer.json", sha256="809240f7a182cde859a4fc4ebc902e619a173d507e99304c1092aa04e7a6658e")
@@ -9,5 +10,13 @@ TEMPLATE = REPO.file("chat_template.jinja", sha256="444819b8ad4612870827ac05b914
 
 @hookimpl
 def zenbat_models() -> list[Model]:
-    template = JinjaTemplate(TEMPLATE, parts="joined", later_system="in place")
-    return [Model("Laguna-S-2.1-W4A16-AUTOROUND-REAP", TokenizerJson(TOKENIZER), template, context_length=1_048_576)]
+    template = JinjaTemplate(TEMPLATE)
+    return [
+        Model(
+            "Laguna-S-2.1-W4A16-AUTOROUND-REAP",
+            TokenizerJson(TOKENIZER),
+            template,
+            rules=hosted,
+            context_length=1_048_576,
+        )
+    ]

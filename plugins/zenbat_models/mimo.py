@@ -1,6 +1,7 @@
 """MiMo-V2.5, which thinks by default, and MiMo-V2.5-Pro."""
 
 from zenbat import HubRepo, JinjaTemplate, Model, TokenizerJson, hookimpl
+from zenbat_models._hosted import hosted
 
 BASE = HubRepo("XiaomiMiMo/MiMo-V2.5", revision="63651580ca774f8504f676040460aed3e1244ac1")
 BASE_TOKENIZER = BASE.file("tokenizer.json", sha256="633518aad78f9f61bae2ae420d621215754a4424c918b052cd8c22a3b59e99d2")
@@ -19,10 +20,8 @@ PRO_TEMPLATE = PRO.file(
 
 @hookimpl
 def zenbat_models() -> list[Model]:
-    base = JinjaTemplate(BASE_TEMPLATE, parts="list", later_system="in place")
-    # Pro's template is a different one. What it needs from its caller is found by trying it when it loads.
-    pro = JinjaTemplate(PRO_TEMPLATE)
+    base, pro = JinjaTemplate(BASE_TEMPLATE), JinjaTemplate(PRO_TEMPLATE)
     return [
-        Model("MiMo-V2.5-W8A16", TokenizerJson(BASE_TOKENIZER), base, context_length=1_048_576),
-        Model("MiMo-V2.5-Pro-W8A16", TokenizerJson(PRO_TOKENIZER), pro, context_length=1_048_576),
+        Model("MiMo-V2.5-W8A16", TokenizerJson(BASE_TOKENIZER), base, rules=hosted, context_length=1_048_576),
+        Model("MiMo-V2.5-Pro-W8A16", TokenizerJson(PRO_TOKENIZER), pro, rules=hosted, context_length=1_048_576),
     ]

@@ -9,5 +9,5 @@ TEMPLATE = REPO.file("tokenizer_config.json", sha256="4ec77d44f62efeb38d7e044a1d
 
 @hookimpl
 def zenbat_models() -> list[Model]:
-    template = JinjaTemplate(TEMPLATE, parts="joined", later_system="in place")
+    template = JinjaTemplate(TEMPLATE)
     return [Model("SmolLM2-135M-Instruct", TokenizerJson(TOKENIZER), template, context_length=8192)]

@@ -30,12 +30,3 @@ class PythonImageRule:
 
     def load(self, paths: Paths) -> ImageTokens:
         return self.tokens
-
-
-def url_tokens(url: str, path: str) -> int:
-    size = image_size(url, path)
-    return -(-size[0] // 28) * -(-size[1] // 28) if size else 1024
-
-
-def base64_tokens(data: str, path: str) -> int:
-    return url_tokens("data:;base64," + data, path)

@@ -45,7 +45,7 @@ def explain(counter: Counter, subject: str | Request, format: Format | None = No
         prompt = counter.render(conversation)
         tokens = counter.count_prompt(prompt)
         parts = divide(counter, body, format, conversation, prompt, tokens)
-        tokens += sum([image.tokens for image in conversation.images])
+        tokens += sum([image.tokens or 0 for image in counter.images(conversation)])
         uncounted, files = counter.uncounted(conversation), model.files
     return Explanation(
         model.id,

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Message
+from zenbat.conversation import Conversation, Image
 from zenbat.counting import Counter
 from zenbat.errors import FormatRefused
 from zenbat.insight.budget import DoesNotFit, below_zero, choose_budget
@@ -53,7 +53,7 @@ def fit(counter: Counter, request: Request, budget: int | None = None, format: F
         def count_without(number: int) -> int:
             return counter.count_conversation(_without(conversation, set(chain(*groups[:number]))))
 
-        sizes = _sizes(conversation, len(history))
+        sizes = _sizes(conversation, counter.images(conversation), len(history))
         removed = list(accumulate([sum([sizes[index] for index in group]) for group in groups], initial=0))
         number, tokens = _fewest(count_without, removed, int(count), budget)
         if tokens > budget:
@@ -69,19 +69,17 @@ def fit(counter: Counter, request: Request, budget: int | None = None, format: F
 
 def _without(conversation: Conversation, dropped: set[int]) -> Conversation:
     messages = [message for message in conversation.messages if message.origin not in dropped]
-    if conversation.tools and not messages:
-        messages = [Message("user")]
     images = [image for image in conversation.images if image.origin not in dropped]
     return replace(conversation, messages=messages, images=images)
 
 
-def _sizes(conversation: Conversation, items: int) -> list[int]:
+def _sizes(conversation: Conversation, images: list[Image], items: int) -> list[int]:
     # The spare last place takes what stands outside the history.
     sizes = [_FRAME_CHARACTERS] * (items + 1)
     for message in conversation.messages:
         sizes[message.origin] += sum(map(len, message.parts)) + sum([len(str(c.arguments)) for c in message.calls])
-    for image in conversation.images:
-        sizes[image.origin] += _CHARACTERS_PER_TOKEN * image.tokens
+    for image in images:
+        sizes[image.origin] += _CHARACTERS_PER_TOKEN * (image.tokens or 0)
     return sizes
 
 

@@ -7,7 +7,7 @@ from itertools import accumulate, islice, pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Message, ToolCall, prompt_text
+from zenbat.conversation import Conversation, Message, ToolCall, kind_of, prompt_text, with_text
 from zenbat.counting import Counter
 from zenbat.templates.json_text import to_json
 
@@ -65,7 +65,12 @@ class _Marker:
         mark = self._reply if message.role == "assistant" else self._text
         return replace(
             message,
-            parts=tuple([mark(part, source) for part in message.parts]),
+            parts=tuple(
+                [
+                    part if kind_of(part) == "reference" else with_text(part, mark(part, source))
+                    for part in message.parts
+                ]
+            ),
             reasoning=message.reasoning and self._text(message.reasoning, (index, "reasoning", 0)),
             calls=message.calls and tuple([self._call(c, (index, "calls", at)) for at, c in enumerate(message.calls)]),
             name=message.name and self._text(message.name, source),
@@ -100,7 +105,7 @@ class _Marker:
         # One prefix for all keys keeps their sorted order.
         prefix = f"{MARK}{_KEY}{self._slot(source)}"
         arguments = {f"{prefix}{key}": value for key, value in call.arguments.items()}
-        return ToolCall(call.id, self._text(call.name, source), arguments)
+        return ToolCall(call.id, self._text(call.name, source), arguments, None, call.namespace)
 
     def spans(self, labels: list[str], gaps: list[str], render_without_values: Callable[[], str]) -> list[Span]:
         """Marker n stands between gaps n and n + 1. Offsets are into the joined gaps."""

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Prompt, Segment, prompt_text
+from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Prompt, Segment, prompt_text
 from zenbat.counting import Counter
 from zenbat.insight.history import history_of
-from zenbat.insight.marking import Source, Span, find_spans
-from zenbat.insight.tool_sizes import reference_sizes, tool_sizes
+from zenbat.insight.marking import Span, find_spans
+from zenbat.insight.tool_sizes import reference_sizes, references, tool_sizes
 from zenbat.requests import Format
 
 _PREVIEW = 60
@@ -42,17 +42,18 @@ def divide(
     items = {index: _item_part(item, path) for index, (item, path) in enumerate(zip(history, paths, strict=False))}
     top_level = "instructions" if format == "responses" else "system"
     system = Part("system", top_level, "system")
-    _measure_messages(counter, conversation, prompt, {**items, TOP_LEVEL: system}, history if key == "input" else [])
+    _measure_messages(counter, conversation, prompt, {**items, TOP_LEVEL: system})
 
-    tools = [Part("tool", f"tools[{index}]", _tool_name(tool)) for index, tool in enumerate(body.get("tools") or ())]
     sizes = tool_sizes(counter, conversation)
-    for origin, tool, size in zip(conversation.tool_origins, conversation.tools, sizes, strict=True):
-        tools[origin].preview, tools[origin].tokens = preview(tool["function"].get("description", "")), size
+    tools = [
+        Part("tool", path, tool["function"]["name"], preview(tool["function"]["description"] or ""), size)
+        for path, tool, size in zip(conversation.tool_paths, conversation.tools, sizes, strict=True)
+    ]
 
     template = Part("template", "template", "template", tokens=_settle([system, *tools, *items.values()], tokens))
     images = defaultdict(list)
-    for image in conversation.images:
-        images[image.origin].append(Part("image", image.path, "image", tokens=image.tokens))
+    for image in counter.images(conversation):
+        images[image.origin].append(Part("image", image.path, "image", tokens=image.tokens or 0))
     parts = [system, *images[TOP_LEVEL]] if body.get(top_level) else []
     # Tools stand after the opening system messages, as in most prompts.
     for index, part in items.items():
@@ -68,51 +69,24 @@ def _item_part(item: JsonObject, path: str) -> Part:
     return Part("system" if label in ("system", "developer") else "message", path, label[:_PREVIEW])
 
 
-def _tool_name(tool: JsonObject) -> str:
-    function = tool.get("function")
-    return str((function if isinstance(function, dict) else tool).get("name") or tool.get("type") or "tool")
-
-
-def _measure_messages(
-    counter: Counter, conversation: Conversation, prompt: Prompt, parts: dict[int, Part], items: list[JsonObject]
-) -> None:
+def _measure_messages(counter: Counter, conversation: Conversation, prompt: Prompt, parts: dict[int, Part]) -> None:
     messages = conversation.messages
-    origins = _item_origins(messages, items)
     spelled = counter.segments(prompt)
     spans = find_spans(counter, conversation, prompt_text(spelled))
     written: defaultdict[int, list[Segment]] = defaultdict(list)
     for span, segments in zip(spans, _slices(spelled, spans), strict=True):
-        written[origins.get(span.source, messages[span.source[0]].origin)] += segments
+        written[messages[span.source[0]].origin] += segments
     for origin, segments in written.items():
         parts[origin].tokens = counter.count_prompt(segments)
 
     shown = {span.source[0] for span in spans}
-    expanded = [message for index, message in enumerate(messages) if message.references and index not in shown]
+    expanded = [message for index, message in enumerate(messages) if references(message) and index not in shown]
     for message, size in zip(expanded, reference_sizes(counter, conversation, expanded), strict=True):
         parts[message.origin].tokens += size
 
-    for index, message in enumerate(messages):
-        texts = [((index, "parts", 0), message.parts[0])] if message.parts else []
-        texts += [((index, "calls", at), f"{call.name}()") for at, call in enumerate(message.calls)]
-        for source, text in [*texts, ((index, "reasoning", 0), message.reasoning)] if message.reasoning else texts:
-            part = parts[origins.get(source, message.origin)]
-            part.preview = part.preview or preview(text)
-
-
-def _item_origins(messages: list[Message], items: list[JsonObject]) -> dict[Source, int]:
-    """In the Responses format, an assistant's reasoning, text and calls are items of their own."""
-    origins: dict[Source, int] = {}
-    ends = [message.origin for message in messages[1:]] + [len(items)]
-    for index, (message, end) in enumerate(zip(messages, ends, strict=True) if items and messages else ()):
-        calls = 0
-        for origin in range(message.origin, end) if message.role == "assistant" else ():
-            kind = "message" if items[origin].get("type") is None else items[origin]["type"]
-            if kind == "function_call":
-                origins[index, "calls", calls] = origin
-                calls += 1
-            elif kind in ("message", "reasoning"):
-                origins.setdefault((index, "parts" if kind == "message" else kind, 0), origin)
-    return origins
+    for message in messages:
+        texts = [*message.parts[:1], *[f"{call.name}()" for call in message.calls], message.reasoning or ""]
+        parts[message.origin].preview = parts[message.origin].preview or preview(next(filter(None, texts), ""))
 
 
 def _slices(prompt: list[Segment], spans: list[Span]) -> list[list[Segment]]:

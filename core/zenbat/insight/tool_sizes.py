@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, JsonObject, Message, ToolCall
+from zenbat.conversation import Conversation, JsonObject, Message, Part, ToolCall, kind_of
 from zenbat.counting import Counter
 from zenbat.insight.marking import MARK, render_trial
 
@@ -30,7 +30,9 @@ def tool_sizes(counter: Counter, conversation: Conversation) -> list[int]:
 def _small(conversation: Conversation) -> Conversation:
     options = {key: value for key, value in islice(conversation.options.items(), _MOST_OPTIONS) if _is_short(value)}
     choice = conversation.tool_choice if _is_short(conversation.tool_choice) else None
-    return Conversation([_QUESTION], conversation.tools, options=options, tool_choice=choice)
+    return Conversation(
+        [_QUESTION], conversation.tools, options=options, tool_choice=choice, effort=conversation.effort
+    )
 
 
 def _is_short(value: object) -> bool:
@@ -57,6 +59,10 @@ def _one_by_one(counter: Counter, small: Conversation) -> list[int]:
     return _added(counter, frame, [replace(small, tools=[_FENCE, tool]) for tool in small.tools])
 
 
+def references(message: Message) -> list[str]:
+    return [part for part in message.parts if kind_of(part) == "reference"]
+
+
 def reference_sizes(counter: Counter, conversation: Conversation, results: Sequence[Message]) -> list[int]:
     """For results in whose place the format writes out the tools that they refer to."""
     by_name = {tool["function"]["name"]: tool for tool in conversation.tools}
@@ -65,13 +71,14 @@ def reference_sizes(counter: Counter, conversation: Conversation, results: Seque
 
     @cache
     def size(name: str) -> int:
-        def answered(*references: str) -> Conversation:
-            messages = [_QUESTION, call, Message("tool", references, call_id="call_0000", references=references)]
+        def answered(*names: str) -> Conversation:
+            result = Message("tool", tuple([Part(name, "reference") for name in names]), call_id="call_0000")
+            messages = [_QUESTION, call, result]
             return replace(small, messages=messages, tools=[by_name[name]])
 
         return _added(counter, answered(MARK), [answered(MARK, name)])[0]
 
-    return [sum([size(name) for name in result.references if name in by_name]) for result in results]
+    return [sum([size(name) for name in references(result) if name in by_name]) for result in results]
 
 
 def _added(counter: Counter, frame: Conversation, variants: list[Conversation]) -> list[int]:

@@ -1,29 +1,29 @@
 """Reads a request, in any wire format, into a Conversation."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-from zenbat.conversation import Conversation, JsonObject
+from zenbat.conversation import Conversation, Format, JsonObject
 from zenbat.errors import InvalidField, InvalidRequest
+from zenbat.requests.builder import Builder
 from zenbat.requests.chat import read_chat
 from zenbat.requests.json_body import parse_body, parse_json
-from zenbat.requests.marks import chat_mark, messages_mark
+from zenbat.requests.marks import chat_mark, messages_marks
 from zenbat.requests.messages import read_messages
 from zenbat.requests.responses import read_responses
 
 __all__ = ["FORMATS", "Format", "Request", "as_body", "detect_format", "parse_body", "parse_json", "read_request"]
 
-Format = Literal["chat", "messages", "responses"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 # A body, its JSON, or just its messages.
 Request = Mapping[str, Any] | bytes | Sequence[Mapping[str, Any]]
 
-_READERS = {"chat": read_chat, "messages": read_messages, "responses": read_responses}
+READERS = frozendict(chat=read_chat, messages=read_messages, responses=read_responses)
 
 
 def read_request(request: Request, format: Format | None = None) -> Conversation:
     body = as_body(request)
-    return _READERS[detect_format(body, format)](body)
+    return READERS[detect_format(body, format)](body, Builder())
 
 
 def as_body(request: Request) -> JsonObject:
@@ -44,10 +44,12 @@ def detect_format(body: Mapping[str, Any], format: Format | None = None) -> Form
         return named
     if body.get("messages") is None and (body.get("input") is not None or body.get("instructions") is not None):
         return "responses"
-    if (anthropic := messages_mark(body)) is None:
+    if not any(messages_marks(body)):
         return "chat"
-    if openai := chat_mark(body):
+    if (openai := chat_mark(body)) is None:
+        return "messages"
+    if anthropic := next((mark for mark, is_only in messages_marks(body) if is_only), None):
         raise InvalidRequest(
             f"the request mixes two formats: {anthropic} is Anthropic Messages, and {openai} is Chat Completions"
         )
-    return "messages"
+    return "chat"

@@ -1,15 +1,14 @@
-"""The counting rules that hold for every wire format."""
+"""What the readers of all three formats share."""
 
 import json
-import re
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from jiter import from_json
 
-from zenbat.conversation import TOP_LEVEL, Conversation, Image, JsonObject, Message, Role, ToolCall
+from zenbat.conversation import TOP_LEVEL, Conversation, Image, JsonObject, Message, Part, ToolCall, Uncounted
 from zenbat.errors import InvalidRequest, LimitExceeded
 from zenbat.limits import MAX_JSON_VALUES, MAX_MESSAGES, MAX_TOOLS
 from zenbat.requests.json_body import LONE_SURROGATE_ERROR, count_values, refuse_deep_nesting, too_many_values
@@ -17,41 +16,148 @@ from zenbat.requests.json_body import LONE_SURROGATE_ERROR, count_values, refuse
 BILLING_HEADER = "x-anthropic-billing-header"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-_IN_MESSAGE = re.compile(r"messages\[(\d+)\]")
 _origin = attrgetter("origin")
-_FUNCTION_KEYS = ("name", "description", "parameters", "strict", "defer_loading")
 
 
-class Earlier(NamedTuple):
-    """A request that began with the same `length` messages. The body being read holds only those that follow."""
+class ToolEdit(NamedTuple):
+    """A place in the history that changes the request's tools, in its format's own terms."""
 
-    conversation: Conversation
+    origin: int
+    path: str
+    edit: JsonObject
+
+
+class History(NamedTuple):
+    """What was read from a request's first `length` messages. Each list is in the order of its origins."""
+
     length: int
+    messages: list[Message]
+    images: list[Image]
+    uncounted: list[Uncounted]
+    tool_edits: list[ToolEdit]
+
+    def first(self, length: int) -> Self:
+        lists: list[Any] = [items[: bisect_left(items, length, key=_origin)] for items in self[1:]]
+        return type(self)(length, *lists)
 
 
-NO_EARLIER = Earlier(Conversation(), 0)
+class Builder:
+    """Gathers one request. With `earlier`, which it takes over, the body holds only the messages that follow those."""
+
+    def __init__(self, earlier: History | None = None) -> None:
+        self.history = earlier or History(0, [], [], [], [])
+        self.start, self.messages, self._images, self._uncounted, self.tool_edits = self.history
+        self._head: list[Message] = []
+        self._tools: list[JsonObject] = []
+        self._tool_paths: list[str] = []
+        self._argument_chars = self._argument_values = 0
+
+    def end_history(self) -> None:
+        """What is read from here on stands outside the list of messages."""
+        self._images, self._uncounted = list(self._images), list(self._uncounted)
+
+    def add_head(self, text: str) -> None:
+        self._head.append(Message("system", (text,)))
+
+    def image(self, path: str, origin: int, size: tuple[int, int] | None, fields: Mapping[str, Any] = {}) -> Part:
+        self._images.append(image := Image(path, origin, size))
+        return Part("", "image", fields, image)
+
+    def add_tool(self, function: Mapping[str, Any], path: str, *, defer_loading: bool | None = None) -> None:
+        get = function.get
+        written = {"name": function["name"], "description": get("description"), "parameters": get("parameters")}
+        tool: JsonObject = {"type": "function", "function": written}
+        if (strict := get("strict")) is not None:
+            written["strict"] = strict
+        if defer_loading is not None:
+            tool["defer_loading"] = written["defer_loading"] = defer_loading
+        if (deferred := get("defer_loading")) is not None:
+            written["defer_loading"] = deferred
+        self._tools.append(tool)
+        self._tool_paths.append(path)
+
+    def skip(
+        self, path: str, cause: str, origin: int = TOP_LEVEL, role: str | None = None, call_id: object = None
+    ) -> None:
+        self._uncounted.append(Uncounted(path, cause[:100], origin, role, call_id if type(call_id) is str else None))
+
+    def skip_unknown(self, sent: Mapping[str, Any], known: frozenset[str], path: str, origin: int = TOP_LEVEL) -> None:
+        for key, value in sent.items():
+            if key not in known and _holds_text(value):
+                self.skip(f"{path}.{str(key)[:100]}".removeprefix("."), "a field that the engine does not read", origin)
+
+    def call(self, call_id: str, name: str, arguments: object, path: str, namespace: str | None = None) -> ToolCall:
+        if isinstance(arguments, dict):
+            return ToolCall(call_id, name, arguments, None, namespace)
+        text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
+        parsed = self._parse_arguments(text, path)
+        return ToolCall(call_id, name, parsed if isinstance(parsed, dict) else {}, text, namespace)
+
+    def _parse_arguments(self, text: str, path: str) -> object:
+        # Values are counted only once the arguments are long enough, together, to hold too many.
+        self._argument_chars += len(text)
+        if self._argument_chars > MAX_JSON_VALUES:
+            self._argument_values += count_values(text.encode(errors="replace"))
+            if self._argument_values > MAX_JSON_VALUES:
+                raise too_many_values(f"{path}: the calls' arguments")
+        try:
+            return from_json(text.encode(), cache_mode="keys")
+        except UnicodeEncodeError:
+            raise InvalidRequest(f"{path}: a call's arguments hold a lone surrogate") from None
+        except ValueError as error:
+            refuse_deep_nesting(error, f"{path}: a call's arguments")
+            # Engines parse such arguments, so they are not `{}`, but no tokenizer takes the result.
+            if LONE_SURROGATE_ERROR.match(str(error)) and _is_object_for_python(text):
+                raise InvalidRequest(f"{path}: a call's arguments hold a lone surrogate escape") from None
+            return None
+
+    def finish(self, body: Mapping[str, Any], known: frozenset[str], **settings: Any) -> Conversation:
+        options = dict(body.get("chat_template_kwargs") or {})
+        for path, holder in (("", body), ("chat_template_kwargs.", options)):
+            if holder.get("chat_template") is not None:
+                raise InvalidRequest(f"{path}chat_template: a request cannot supply a template")
+        for key in ("messages", "tools"):
+            if options.pop(key, None):
+                self.skip(f"chat_template_kwargs.{key}", f"an option cannot replace the {key}")
+        if (documents := settings.pop("documents", None)) is not None:
+            options["documents"] = documents
+        if self._images and body.get("mm_processor_kwargs"):
+            self.skip("mm_processor_kwargs", "images are counted by the model's own settings")
+        self.skip_unknown(body, known, "")
+        for what, size, limit in (
+            ("messages and tool results", len(self.messages), MAX_MESSAGES),
+            ("tools", len(self._tools), MAX_TOOLS),
+        ):
+            if size > limit:
+                raise LimitExceeded(f"the request holds more than {limit:,} {what}")
+        return Conversation(
+            self._head + self.messages,
+            self._tools,
+            options,
+            tool_paths=self._tool_paths,
+            images=self._images,
+            uncounted=self._uncounted,
+            **settings,
+        )
 
 
-def check_lengths(body: Mapping[str, Any], messages_key: str) -> None:
+def check_lengths(body: Mapping[str, Any], history_key: str) -> None:
     """Before validation, which would spend time on every item."""
-    for key, limit in ((messages_key, MAX_MESSAGES), ("tools", MAX_TOOLS)):
+    for key, limit in ((history_key, MAX_MESSAGES), ("tools", MAX_TOOLS)):
         if isinstance(items := body.get(key), list) and len(items) > limit:
             raise LimitExceeded(f"{key}: {len(items):,} items, and the limit is {limit:,}")
 
 
-def without_billing_line(text: str) -> str:
-    """For a system prompt sent as one string, where vLLM drops only the header's line."""
-    return text.partition("\n")[2] if text.startswith(BILLING_HEADER) else text
+def checked_effort(effort: str | None, path: str) -> str | None:
+    if effort is not None and effort not in EFFORTS:
+        raise InvalidRequest(f"{path}: {effort[:40]!r} is not one of {', '.join(EFFORTS)}")
+    return effort
 
 
-def read_options(kwargs: JsonObject | None, effort: str | None, effort_path: str) -> JsonObject:
-    options = {key: value for key, value in kwargs.items() if value is not None} if kwargs else {}
-    if effort is not None:
-        if effort not in EFFORTS:
-            raise InvalidRequest(f"{effort_path}: {effort[:40]!r} is not one of {', '.join(EFFORTS)}")
-        options["reasoning_effort"] = effort
-        options.setdefault("enable_thinking", effort != "none")
-    return options
+def _holds_text(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value != ""
 
 
 def _is_object_for_python(text: str) -> bool:
@@ -59,88 +165,3 @@ def _is_object_for_python(text: str) -> bool:
         return isinstance(json.loads(text), dict)
     except ValueError, RecursionError:
         return False
-
-
-class Builder:
-    def __init__(self) -> None:
-        self.messages: list[Message] = []
-        self.images: list[Image] = []
-        self.uncounted: list[str] = []
-        self._tools: list[JsonObject] = []
-        self._tool_origins: list[int] = []
-        self._argument_chars = 0
-        self._argument_values = 0
-
-    def resume(self, earlier: Earlier) -> None:
-        """Take over what was read from the request's first messages."""
-        known, count = earlier
-        start, end = (bisect_left(known.messages, origin, key=_origin) for origin in (0, count))
-        self.messages += known.messages[start:end]
-        self.images += [image for image in known.images if 0 <= image.origin < count]
-        for line in known.uncounted:
-            if (match := _IN_MESSAGE.match(line)) and int(match[1]) < count:
-                self.uncounted.append(line)
-
-    def add_turn(
-        self,
-        role: Role,
-        parts: Sequence[str],
-        origin: int,
-        has_image: bool = False,
-        reasoning: str | None = None,
-        calls: Sequence[ToolCall] = (),
-        name: str | None = None,
-    ) -> None:
-        has_text = any(parts)
-        if has_text or has_image or reasoning or calls:
-            self.messages.append(
-                Message(role, tuple(parts) if has_text else (), reasoning, tuple(calls), name, None, (), origin)
-            )
-
-    def add_result(
-        self, parts: Sequence[str], references: Sequence[str], call_id: str | None, name: str | None, origin: int
-    ) -> None:
-        self.messages.append(Message("tool", (*references, *parts), None, (), name, call_id, tuple(references), origin))
-
-    def add_image(self, path: str, tokens: int, origin: int) -> None:
-        self.images.append(Image(path, tokens, origin))
-
-    def add_tool(self, function: Mapping[str, Any], origin: int) -> None:
-        ordered = {key: value for key in _FUNCTION_KEYS if (value := function.get(key)) is not None}
-        self._tools.append({"type": "function", "function": ordered})
-        self._tool_origins.append(origin)
-
-    def skip(self, path: str, kind: str) -> None:
-        self.uncounted.append(f"{path}: {kind[:100]}")
-
-    def call(self, call_id: str | None, name: str, arguments: object, place: str, index: int) -> ToolCall:
-        if isinstance(arguments, str):
-            arguments = self._parse_arguments(arguments, place, index)
-        return ToolCall(call_id or "", name, arguments if isinstance(arguments, dict) else {})
-
-    def _parse_arguments(self, text: str, place: str, index: int) -> object:
-        # Values are counted only once the arguments are long enough, together, to hold too many.
-        self._argument_chars += len(text)
-        if self._argument_chars > MAX_JSON_VALUES:
-            self._argument_values += count_values(text.encode(errors="replace"))
-            if self._argument_values > MAX_JSON_VALUES:
-                raise too_many_values(f"{place}[{index}]: the calls' arguments")
-        try:
-            return from_json(text.encode(), cache_mode="keys")
-        except UnicodeEncodeError:
-            raise InvalidRequest(f"{place}[{index}]: a call's arguments hold a lone surrogate") from None
-        except ValueError as error:
-            refuse_deep_nesting(error, f"{place}[{index}]: a call's arguments")
-            # Engines parse such arguments, so they are not `{}`, but no tokenizer takes the result.
-            if LONE_SURROGATE_ERROR.match(str(error)) and _is_object_for_python(text):
-                raise InvalidRequest(f"{place}[{index}]: a call's arguments hold a lone surrogate escape") from None
-            return None
-
-    def finish(self, **settings: Any) -> Conversation:
-        if self._tools and not self.messages:
-            self.messages.append(Message("user", origin=TOP_LEVEL))
-        if len(self.messages) > MAX_MESSAGES + 1:
-            raise LimitExceeded(f"the request holds more than {MAX_MESSAGES:,} messages and tool results")
-        return Conversation(
-            self.messages, self._tools, self._tool_origins, images=self.images, uncounted=self.uncounted, **settings
-        )

@@ -1,115 +1,189 @@
 """Anthropic Messages -> Conversation."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from zenbat import images
-from zenbat.conversation import TOP_LEVEL, Conversation, ToolCall
-from zenbat.errors import InvalidField
-from zenbat.requests.builder import BILLING_HEADER, NO_EARLIER, Builder, Earlier, check_lengths, without_billing_line
-from zenbat.requests.messages_schema import AnthropicTool, MessagesRequest
-from zenbat.requests.validation import validate
+from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Part, ToolCall, kind_of
+from zenbat.errors import InvalidRequest
+from zenbat.images import base64_size, image_size
+from zenbat.requests import known_fields as known
+from zenbat.requests.builder import BILLING_HEADER, Builder, ToolEdit, check_lengths, checked_effort
+from zenbat.requests.messages_schema import InnerBlock, MessagesRequest, Source, ToolChange
+from zenbat.requests.schema import check, required
+
+_CONTENT: Any = str | list[str | InnerBlock] | None
+_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 
 
-def read_messages(body: Mapping[str, Any], earlier: Earlier = NO_EARLIER) -> Conversation:
+def read_messages(body: Mapping[str, Any], builder: Builder) -> Conversation:
     check_lengths(body, "messages")
-    request = validate(MessagesRequest, body)
-    builder = Builder()
-    _read_turn(builder, "system", request.get("system"), TOP_LEVEL)
-    builder.resume(earlier)
-    for index, (message, sent) in enumerate(zip(request["messages"], body["messages"], strict=True), earlier.length):
-        _read_turn(builder, message["role"], message.get("content"), index)
-        # Chat Completions fields, which would otherwise go missing in silence.
-        for key in ("tool_calls", "reasoning", "reasoning_content") if len(sent) > len(message) else ():
-            if sent.get(key):
-                builder.skip(f"messages[{index}].{key}", "not a field of the Messages format")
-    for index, tool in enumerate(request.get("tools") or ()):
-        _read_tool(builder, tool, index)
-    return builder.finish()
+    check(MessagesRequest, body)
+    for index, message in enumerate(body["messages"], builder.start):
+        role, content = message["role"], message.get("content")
+        if not known.ANTHROPIC_MESSAGE.issuperset(message):
+            builder.skip_unknown(message, known.ANTHROPIC_MESSAGE, f"messages[{index}]", index)
+        if role not in ("user", "assistant"):
+            if text := _system_text(builder, content, f"messages[{index}].content", index):
+                builder.messages.append(Message("system", (text,), index))
+        elif isinstance(content, str):
+            builder.messages.append(Message(role, (content,), index))
+        else:
+            _read_turn(builder, role, content or (), index)
+    builder.end_history()
+
+    system = body.get("system")
+    if text := system if isinstance(system, str) else _system_text(builder, system, "system", TOP_LEVEL):
+        builder.add_head(text)
+    for path, tool in _final_tools(body.get("tools") or [], builder.tool_edits):
+        _read_tool(builder, tool, path)
+    output, thinking = body.get("output_config") or {}, body.get("thinking")
+    schema = (output.get("format") or {}).get("schema")
+    return builder.finish(
+        body,
+        known.MESSAGES_REQUEST,
+        format="messages",
+        effort=checked_effort(output.get("effort"), "output_config.effort"),
+        thinking_disabled=isinstance(thinking, dict) and thinking.get("type") in ("disabled", "between_tools"),
+        tool_types=None if body.get("tools") is None and not builder.tool_edits else ("function",),
+        tool_choice=_tool_choice(body.get("tool_choice")),
+        response_format=schema and {"type": "json_schema", "json_schema": {"name": "json_schema", "schema": schema}},
+    )
 
 
-def _read_tool(builder: Builder, tool: AnthropicTool, index: int) -> None:
-    kind, schema = tool.get("type") or "custom", tool.get("input_schema")
-    if schema is None and (kind != "custom" or tool.get("name") is None):
-        builder.skip(f"tools[{index}]", kind)
-    elif tool.get("name") is None:
-        raise InvalidField(f"tools[{index}].name: Field required")
-    else:
-        builder.add_tool({**tool, "parameters": schema}, index)
+def _system_text(builder: Builder, content: Any, parent: str, origin: int) -> str:
+    texts: list[str] = []
+    blocks: list[Any] = [content] if isinstance(content, str) else content or []
+    for position, block in enumerate(blocks):
+        path, kind = f"{parent}[{position}]", "text" if isinstance(block, str) else block["type"]
+        if kind in ("tool_addition", "tool_removal") and origin != TOP_LEVEL:
+            check(ToolChange, required(block, "tool", path), f"{path}.tool")
+            builder.tool_edits.append(ToolEdit(origin, path, block))
+        elif kind == "image":
+            builder.skip(path, kind, origin)
+        else:
+            texts += _read_block(builder, block, path, origin)
+    return "".join([text for text in texts if not text.startswith(BILLING_HEADER)])
 
 
 def _read_turn(builder: Builder, role: str, content: Any, origin: int) -> None:
     parts: list[str] = []
     thoughts: list[str] = []
     calls: list[ToolCall] = []
-    has_image = False
-    if isinstance(content, str):
-        content = [without_billing_line(content) if role in ("system", "developer") else content]
-    for position, block in enumerate(content or ()):
-        if isinstance(block, str) or (kind := block["type"]) == "text":
-            _read_text(block, parts)
-        elif kind == "tool_result" and origin != TOP_LEVEL:
-            result: list[str] = []
-            references: list[str] = []
-            if isinstance(inner := block.get("content"), str):
-                _read_text(inner, result)
-            else:
-                _read_content(builder, inner, f"{_path(origin)}[{position}].content", origin, result, references)
-            builder.add_result(result, references, block.get("tool_use_id"), None, origin)
+    for position, block in enumerate(content):
+        kind = None if isinstance(block, str) else block["type"]
+        if kind == "text" and len(block) == 2 and (text := block.get("text")):
+            parts.append(text)
+            continue
+        path = f"messages[{origin}].content[{position}]"
+        if kind == "tool_result" and role == "user":
+            result = _read_result(builder, block.get("content"), path, origin)
+            builder.messages.append(Message("tool", result, origin, False, None, (), block.get("tool_use_id") or ""))
         elif kind == "tool_use" and role == "assistant":
-            calls.append(builder.call(block.get("id"), block["name"], block.get("input"), "messages", origin))
+            # The engine makes up a missing id in this way.
+            call_id = block.get("id") or f"call_{int(time.time())}"
+            calls.append(builder.call(call_id, block.get("name") or "", block.get("input") or {}, path))
         elif kind == "thinking" and role == "assistant":
-            thoughts.append(block.get("thinking") or "")
+            thoughts += [] if block.get("thinking") is None else [block["thinking"]]
+        elif kind == "tool_result":
+            parts.append(f"Tool result: {block.get('content') or ''}")
         else:
-            images_before = len(builder.images)
-            _read_block(builder, block, _path(origin), position, origin, parts, parts)
-            has_image = has_image or len(builder.images) > images_before
-
-    if role == "assistant":
-        builder.add_turn("assistant", parts, origin, has_image, "".join(thoughts) if thoughts else None, calls)
-    elif role == "user":
-        builder.add_turn("user", parts, origin, has_image)
-    else:
-        text = "".join([part for part in parts if not part.startswith(BILLING_HEADER)])
-        builder.add_turn("system", [text], origin, has_image)
+            parts += [part for part in _read_block(builder, block, path, origin) if part or kind_of(part) == "image"]
+            continue
+        if not known.BLOCKS[kind].issuperset(block):
+            builder.skip_unknown(block, known.BLOCKS[kind], path, origin)
+    if parts or role == "assistant":
+        listed = len(parts) > 1 or parts == [""]
+        reasoning = "".join(thoughts) if thoughts else None
+        builder.messages.append(Message(role, tuple(parts), origin, listed, reasoning, tuple(calls)))
 
 
-def _path(origin: int) -> str:
-    return "system" if origin == TOP_LEVEL else f"messages[{origin}].content"
+def _read_result(builder: Builder, content: Any, parent: str, origin: int) -> tuple[str, ...]:
+    """Its references, then all its text as one part, then its images."""
+    if isinstance(content, str):
+        return (content,)
+    check(_CONTENT, content, f"{parent}.content")
+    references, found = [], list[str]()
+    for position, block in enumerate(content or ()):
+        if isinstance(block, str) or block["type"] != "tool_reference":
+            found += _read_block(builder, block, f"{parent}.content[{position}]", origin)
+        elif name := block.get("tool_name") or block.get("name"):
+            references.append(Part(name, "reference"))
+    text = "\n".join([part for part in found if kind_of(part) != "image"])
+    images = [part for part in found if kind_of(part) == "image"]
+    return (*references, *([text] if text or not references else []), *images)
 
 
-def _read_text(block: Any, parts: list[str]) -> None:
-    if text := (block if isinstance(block, str) else block.get("text")):
-        parts.append(text)
-
-
-def _read_content(
-    builder: Builder, content: Any, path: str, origin: int, parts: list[str], references: list[str]
-) -> None:
-    for position, block in enumerate([content] if isinstance(content, str) else content or ()):
-        _read_block(builder, block, path, position, origin, parts, references)
-
-
-def _read_block(
-    builder: Builder, block: Any, parent: str, position: int, origin: int, parts: list[str], references: list[str]
-) -> None:
-    if isinstance(block, str) or block["type"] == "text":
-        _read_text(block, parts)
+def _read_block(builder: Builder, block: Any, path: str, origin: int, *, nested: bool = False) -> Iterator[str]:
+    """The texts and images of a block that is no call and no result."""
+    if isinstance(block, str):
+        yield block
         return
-    path = f"{parent}[{position}]"
-    # Validation leaves only `type` in a block that has no place where it stands.
-    match block:
-        case {"type": "image", "source": {"type": "base64", "data": data}}:
-            builder.add_image(path, images.base64_tokens(data, path), origin)
-        case {"type": "image", "source": {"type": "url", "url": url}}:
-            builder.add_image(path, images.url_tokens(url, path), origin)
-        case {"type": "document", "source": {"type": "text", "data": data}}:
-            _read_content(builder, data, path, origin, parts, references)
-        case {"type": "document", "source": {"type": "content", "content": content}}:
-            _read_content(builder, content, f"{path}.source.content", origin, parts, references)
-        case {"type": "search_result", "content": content}:
-            _read_content(builder, content, f"{path}.content", origin, parts, references)
-        case {"type": "tool_reference", "tool_name": name}:
-            references.append(name)
+    kind = block["type"]
+    source: Any = {}
+    if kind in ("image", "document"):
+        source = required(block, "source", path)
+        check(Source, source, f"{path}.source")
+    match kind, source.get("type"):
+        case "text", _:
+            yield block.get("text") or ""
+        case "image", "base64":
+            yield builder.image(path, origin, base64_size(required(source, "data", f"{path}.source"), path))
+        case "image", "url":
+            yield builder.image(path, origin, image_size(required(source, "url", f"{path}.source"), path))
+        case "document", "text":
+            yield required(source, "data", f"{path}.source")
+        case ("document", "content") | ("search_result", _) if not nested:
+            parent = f"{path}.source.content" if source else f"{path}.content"
+            check(_CONTENT, content := (source or block).get("content"), parent)
+            for position, inner in enumerate([content] if isinstance(content, str) else content or ()):
+                yield from _read_block(builder, inner, f"{parent}[{position}]", origin, nested=True)
+        case _ if kind.endswith("tool_use"):
+            builder.skip(path, kind, origin, "assistant", block.get("id"))
+            return
         case _:
-            builder.skip(path, block["type"])
+            builder.skip(path, kind, origin, "tool" if kind.endswith("tool_result") else None, block.get("tool_use_id"))
+            return
+    if kind in known.BLOCKS:
+        builder.skip_unknown(block, known.BLOCKS[kind], path, origin)
+
+
+def _final_tools(declared: list[JsonObject], edits: list[ToolEdit]) -> list[tuple[str, JsonObject]]:
+    """The engine writes one list of tools, as it stands after the last change."""
+    tools = [(f"tools[{index}]", tool) for index, tool in enumerate(declared)]
+    if not edits:
+        return tools
+    by_name, removed = {tool.get("name") or path: (path, tool) for path, tool in tools}, set[str]()
+    for _, path, block in edits:
+        change = block["tool"]
+        if change["type"] == "tool_definition":
+            name = required(required(change, "definition", f"{path}.tool"), "name", f"{path}.tool.definition")
+            by_name[name] = f"{path}.tool.definition", change["definition"]
+        elif (name := required(change, "name", f"{path}.tool")) not in by_name:
+            raise InvalidRequest(f"{path}: it names the tool {name[:100]!r}, which is not declared")
+        elif block["type"] == "tool_addition":
+            by_name[name] = by_name[name][0], by_name[name][1] | {"defer_loading": None}
+        (removed.add if block["type"] == "tool_removal" else removed.discard)(name)
+    return [entry for name, entry in by_name.items() if name not in removed]
+
+
+def _read_tool(builder: Builder, tool: JsonObject, path: str) -> None:
+    kind, schema = tool.get("type") or "custom", tool.get("input_schema")
+    schema = tool.get("inputSchema") if schema is None else schema
+    if schema is None and (kind != "custom" or tool.get("name") is None):
+        builder.skip(path, kind)
+        return
+    required(tool, "name", path)
+    if schema is not None and "type" not in schema:
+        schema = schema | {"type": "object"}
+    builder.add_tool(tool | {"parameters": schema}, path)
+    builder.skip_unknown(tool, known.ANTHROPIC_TOOL, path)
+
+
+def _tool_choice(choice: object) -> str | JsonObject | None:
+    match choice:
+        case {"type": "tool", "name": name}:
+            return {"type": "function", "function": {"name": name}}
+        case {"type": str(kind)}:
+            return _CHOICES.get(kind)
+    return None

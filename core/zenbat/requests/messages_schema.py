@@ -1,114 +1,66 @@
 """The fields of an Anthropic Messages request that a count reads."""
 
-from typing import Annotated, Any, Literal, NotRequired
-
-from zenbat.requests.validation import Items, Wire, by_type, string_or_list
+from typing import Any, Literal, Required, TypedDict
 
 
-class TextBlock(Wire):
-    type: Literal["text"]
-    text: NotRequired[str | None]
-
-
-class Base64Source(Wire):
-    type: Literal["base64"]
+class Source(TypedDict, total=False):
+    type: Required[str]
     data: str
-
-
-class UrlSource(Wire):
-    type: Literal["url"]
     url: str
+    content: str | list[str | InnerBlock]
 
 
-class TextSource(Wire):
-    type: Literal["text"]
-    data: str
+class InnerBlock(TypedDict, total=False):
+    """Its `type` says which of the other fields are read. A type that no model receives is listed in `uncounted`."""
+
+    type: Required[str]
+    text: str | None
+    name: str | None
+    tool_name: str | None
+    source: Any
 
 
-ImageSource = Annotated[Any, by_type({"base64": Base64Source, "url": UrlSource})]
+class Block(InnerBlock, total=False):
+    id: str | None
+    input: Any
+    tool_use_id: str | None
+    thinking: str | None
+    content: Any
+    tool: dict[str, Any] | None
 
 
-class ImageBlock(Wire):
-    type: Literal["image"]
-    source: ImageSource
+class AnthropicMessage(TypedDict, total=False):
+    role: Required[Literal["user", "assistant", "system", "developer"]]
+    content: str | list[str | Block] | None
 
 
-_INNER: dict[str | None, Any] = {"text": TextBlock, "image": ImageBlock}
-InnerContent = Annotated[Any, string_or_list(by_type(_INNER, strings=True))]
+class AnthropicTool(TypedDict, total=False):
+    type: str | None
+    name: str | None
+    description: str | None
+    input_schema: dict[str, Any] | None
+    # As MCP spells it.
+    inputSchema: dict[str, Any] | None
+    strict: bool | None
+    defer_loading: bool | None
 
 
-class ContentSource(Wire):
-    type: Literal["content"]
-    content: InnerContent
-
-
-DocumentSource = Annotated[Any, by_type({"text": TextSource, "content": ContentSource})]
-
-
-class DocumentBlock(Wire):
-    type: Literal["document"]
-    source: DocumentSource
-
-
-class SearchResultBlock(Wire):
-    type: Literal["search_result"]
-    content: NotRequired[InnerContent | None]
-
-
-class ToolReferenceBlock(Wire):
-    type: Literal["tool_reference"]
-    tool_name: str
-
-
-_IN_RESULT: dict[str | None, Any] = _INNER | {
-    "document": DocumentBlock,
-    "search_result": SearchResultBlock,
-    "tool_reference": ToolReferenceBlock,
-}
-ResultContent = Annotated[Any, string_or_list(by_type(_IN_RESULT, strings=True))]
-
-
-class ToolResultBlock(Wire):
-    type: Literal["tool_result"]
-    tool_use_id: NotRequired[str | None]
-    content: NotRequired[ResultContent | None]
-
-
-class ToolUseBlock(Wire):
-    type: Literal["tool_use"]
-    id: NotRequired[str | None]
+class ToolChange(TypedDict, total=False):
+    type: Required[Literal["tool_reference", "tool_definition"]]
     name: str
-    input: NotRequired[Any]
+    definition: AnthropicTool
 
 
-class ThinkingBlock(Wire):
-    type: Literal["thinking"]
-    thinking: NotRequired[str | None]
+class OutputConfig(TypedDict, total=False):
+    effort: str | None
+    format: dict[str, Any] | None
 
 
-_BLOCKS: dict[str | None, Any] = _IN_RESULT | {
-    "tool_result": ToolResultBlock,
-    "tool_use": ToolUseBlock,
-    "thinking": ThinkingBlock,
-}
-Content = Annotated[Any, string_or_list(by_type(_BLOCKS, strings=True))]
-
-
-class AnthropicMessage(Wire):
-    role: Literal["user", "assistant", "system", "developer"]
-    content: NotRequired[Content | None]
-
-
-class AnthropicTool(Wire):
-    type: NotRequired[str | None]
-    name: NotRequired[str | None]
-    description: NotRequired[str | None]
-    input_schema: NotRequired[dict[str, Any] | None]
-    strict: NotRequired[bool | None]
-    defer_loading: NotRequired[bool | None]
-
-
-class MessagesRequest(Wire):
-    messages: Items[AnthropicMessage]
-    system: NotRequired[InnerContent | None]
-    tools: NotRequired[Items[AnthropicTool] | None]
+class MessagesRequest(TypedDict, total=False):
+    messages: Required[list[AnthropicMessage]]
+    system: str | list[str | Block] | None
+    tools: list[AnthropicTool] | None
+    tool_choice: Any
+    thinking: Any
+    output_config: OutputConfig | None
+    chat_template_kwargs: dict[str, Any] | None

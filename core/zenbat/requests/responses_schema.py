@@ -1,84 +1,56 @@
 """The fields of an OpenAI Responses request that a count reads."""
 
-from typing import Annotated, Any, Literal, NotRequired
-
-from zenbat.requests.chat_schema import Function, RefusalPart, ToolChoice
-from zenbat.requests.validation import Items, Wire, by_type, string_or_list
-
-TEXT_TYPES = ("input_text", "output_text", "text", "reasoning_text", "summary_text")
+from typing import Any, Literal, Required, TypedDict
 
 
-class ItemText(Wire):
-    type: Literal["input_text", "output_text", "text", "reasoning_text", "summary_text"]
-    text: NotRequired[str | None]
+class ItemPart(TypedDict, total=False):
+    """Its `type` says which of the other fields is read. A type that no model receives is listed in `uncounted`."""
+
+    type: Required[str]
+    text: str | None
+    refusal: str | None
+    encrypted_content: str | None
+    image_url: str | None
 
 
-class InputImage(Wire):
-    type: Literal["input_image"]
-    image_url: NotRequired[str | None]
+class ResponsesTool(TypedDict, total=False):
+    type: Required[str]
+    name: str | None
+    description: str | None
+    parameters: dict[str, Any] | None
+    strict: bool | None
+    defer_loading: bool | None
+    execution: str | None
+    format: dict[str, Any] | None
+    tools: list[Any] | None
 
 
-class ResponsesFunction(Function):
-    type: Literal["function"]
+class Item(TypedDict, total=False):
+    """Its `type` says which of the other fields are read. Without one, it is a message."""
+
+    type: str | None
+    role: Literal["system", "developer", "user", "assistant"] | None
+    id: str | None
+    status: str | None
+    content: str | list[str | ItemPart] | None
+    summary: str | list[str | ItemPart] | None
+    call_id: str | None
+    name: str | None
+    namespace: str | None
+    arguments: Any
+    input: Any
+    output: Any
+    tools: list[Any] | None
 
 
-_PARTS: dict[str | None, Any] = {
-    **dict.fromkeys(TEXT_TYPES, ItemText),
-    "refusal": RefusalPart,
-    "input_image": InputImage,
-}
-Content = Annotated[Any, string_or_list(by_type(_PARTS, strings=True))]
+class Reasoning(TypedDict, total=False):
+    effort: str | None
 
 
-class MessageItem(Wire):
-    type: NotRequired[Literal["message"] | None]
-    role: Literal["system", "developer", "user", "assistant"]
-    content: NotRequired[Content | None]
-
-
-class FunctionCallItem(Wire):
-    type: Literal["function_call"]
-    call_id: NotRequired[str | None]
-    name: str
-    arguments: NotRequired[Any]
-
-
-class FunctionOutputItem(Wire):
-    type: Literal["function_call_output"]
-    call_id: NotRequired[str | None]
-    output: NotRequired[Content | None]
-
-
-class ReasoningItem(Wire):
-    type: Literal["reasoning"]
-    content: NotRequired[Content | None]
-    summary: NotRequired[Content | None]
-    encrypted_content: NotRequired[str | None]
-
-
-_ITEMS: dict[str | None, Any] = {
-    **dict.fromkeys(("message", None), MessageItem),
-    "function_call": FunctionCallItem,
-    "function_call_output": FunctionOutputItem,
-    "reasoning": ReasoningItem,
-}
-Input = Annotated[Any, string_or_list(by_type(_ITEMS))]
-Tool = Annotated[Any, by_type({"function": ResponsesFunction})]
-
-
-class Reasoning(Wire):
-    effort: NotRequired[str | None]
-
-
-class TextSettings(Wire):
-    format: NotRequired[dict[str, Any] | None]
-
-
-class ResponsesRequest(Wire):
-    input: NotRequired[Input | None]
-    instructions: NotRequired[str | None]
-    tools: NotRequired[Items[Tool] | None]
-    tool_choice: NotRequired[ToolChoice | None]
-    reasoning: NotRequired[Reasoning | None]
-    text: NotRequired[TextSettings | None]
-    chat_template_kwargs: NotRequired[dict[str, Any] | None]
+class ResponsesRequest(TypedDict, total=False):
+    input: str | list[Item] | None
+    instructions: str | None
+    tools: list[ResponsesTool] | None
+    tool_choice: str | dict[str, Any] | None
+    reasoning: Reasoning | None
+    chat_template_kwargs: dict[str, Any] | None

@@ -7,25 +7,27 @@ turns out to be the first item of `messages`, the repeated bytes did stand where
 
 import re
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
+from cachetools import LRUCache
 
-from zenbat.byte_cache import ByteCache
-from zenbat.conversation import Conversation, JsonObject
+from zenbat.conversation import Conversation, Format, JsonObject
 from zenbat.errors import InvalidRequest
 from zenbat.limits import MAX_JSON_VALUES, MAX_MESSAGES
-from zenbat.requests.builder import NO_EARLIER, Earlier
-from zenbat.requests.chat import read_chat
+from zenbat.requests import READERS
+from zenbat.requests.builder import Builder, History
 from zenbat.requests.json_body import count_values, parse_body
-from zenbat.requests.messages import read_messages
 
-SessionFormat = Literal["chat", "messages"]
+SessionFormat = Format
 
-_READERS = {"chat": read_chat, "messages": read_messages}
-_MESSAGES = re.compile(rb'"messages"\s{0,64}:\s{0,64}\[\s{0,64}')
+_KEYS: dict[Format, str] = {"chat": "messages", "messages": "messages", "responses": "input"}
+_OPENERS = {key: re.compile(rb'"%s"\s{0,64}:\s{0,64}\[\s{0,64}' % key.encode()) for key in _KEYS.values()}
+_DECODERS = {key: msgspec.json.Decoder(msgspec.defstruct(key, [(key, list[msgspec.Raw])])) for key in _OPENERS}
 _GAP = re.compile(rb"\s*,\s*")
 _MARKER = secrets.token_hex(16)
 _MARKER_JSON = f'"{_MARKER}"'.encode()
@@ -40,58 +42,65 @@ class _Block(NamedTuple):
 
 class _Session(NamedTuple):
     blocks: list[_Block]
-    conversation: Conversation
-
-
-class _RawMessages(msgspec.Struct):
-    messages: list[msgspec.Raw]
+    history: History | None
+    bytes: int
 
 
 # Finding the messages' bytes costs time, so the first body of a session leaves only this.
-_SEEN_ONCE = _Session([], Conversation())
-_raw_messages = msgspec.json.Decoder(_RawMessages).decode
+_SEEN_ONCE = _Session([], None, 800)
 
 
 class Sessions:
     """Thread-safe, and bounded in bytes. `parse(...).read()` is `read_request`, with the same results and errors."""
 
     def __init__(self, max_bytes: int = 64 * 2**20, block_bytes: int = 8_000) -> None:
-        self.cache = ByteCache[_Session](max_bytes)
+        self._cache = LRUCache[object, _Session](max_bytes, attrgetter("bytes"))
+        self._lock = threading.Lock()
         self.block_bytes = block_bytes
 
-    def parse(self, raw: bytes, format: SessionFormat) -> ParsedBody:
+    def parse(self, raw: bytes, format: Format) -> ParsedBody:
         return ParsedBody(self, raw, format)
+
+    def find(self, key: object) -> _Session | None:
+        with self._lock:
+            return self._cache.get(key)
+
+    def keep(self, key: object, session: _Session) -> None:
+        # One huge session must not push out all the others.
+        if session.bytes <= self._cache.maxsize // 4:
+            with self._lock:
+                self._cache[key] = session
 
 
 class ParsedBody:
     """`fields` is the body, but its `messages` may lack the first ones: use `read`."""
 
-    def __init__(self, sessions: Sessions, raw: bytes, format: SessionFormat) -> None:
-        self._sessions, self._raw, self._format = sessions, raw, format
+    def __init__(self, sessions: Sessions, raw: bytes, format: Format) -> None:
+        self._sessions, self._raw, self._format, self._key = sessions, raw, format, _KEYS[format]
         self._start = 0
         self._session: _Session | None = None
         self._repeated: list[_Block] = []
         # The JSON that was parsed: the body, less any repeated blocks.
         self._rest = raw
-        if len(raw) > 4 * sessions.block_bytes and (match := _MESSAGES.search(raw)):
+        if len(raw) > 4 * sessions.block_bytes and (match := _OPENERS[self._key].search(raw)):
             self._start = match.end()
-            self._session = next(filter(None, map(sessions.cache.get, self._keys())), None)
+            self._session = next(filter(None, map(sessions.find, self._keys())), None)
         self.fields = self._parse_rest() or parse_body(raw)
 
     def read(self) -> Conversation:
-        reader = _READERS[self._format]
-        earlier = NO_EARLIER
-        if self._session and self._repeated:
-            earlier = Earlier(self._session.conversation, sum([block.messages for block in self._repeated]))
+        reader, earlier = READERS[self._format], None
+        if self._session and self._session.history and self._repeated:
+            earlier = self._session.history.first(sum([block.messages for block in self._repeated]))
+        builder = Builder(earlier)
         try:
-            conversation = reader(self.fields, earlier)
+            conversation = reader(self.fields, builder)
         except InvalidRequest:
-            if not earlier.length:
+            if earlier is None:
                 raise
             # For the error with the whole request's indexes.
-            return reader(parse_body(self._raw))
+            return reader(parse_body(self._raw), Builder())
         if self._start:
-            self._remember(conversation)
+            self._remember(builder.history)
         return conversation
 
     def _keys(self) -> Iterator[tuple[str, bytes]]:
@@ -117,7 +126,7 @@ class ParsedBody:
             return None
         with suppress(InvalidRequest):
             fields = parse_body(rest)
-            messages = fields.get("messages")
+            messages = fields.get(self._key)
             if isinstance(messages, list) and messages[:1] == [_MARKER]:
                 if len(messages) + sum([block.messages for block in repeated]) > MAX_MESSAGES:
                     return None
@@ -126,15 +135,15 @@ class ParsedBody:
                 return fields
         return None
 
-    def _remember(self, conversation: Conversation) -> None:
+    def _remember(self, history: History) -> None:
         key = next(self._keys(), None)
         if self._session is None:
-            self._sessions.cache.put(key, _SEEN_ONCE, 0)
+            self._sessions.keep(key, _SEEN_ONCE)
             return
         blocks = self._repeated + self._new_blocks()
         # The bytes, the text read from them at up to four bytes a character, and an object for each value.
         values = sum([block.values for block in blocks]) + count_values(self._unkept(blocks))
-        self._sessions.cache.put(key, _Session(blocks, conversation), 5 * len(self._raw) + 80 * values)
+        self._sessions.keep(key, _Session(blocks, history, 5 * len(self._raw) + 80 * values))
 
     def _unkept(self, blocks: list[_Block]) -> bytes:
         return self._raw[: self._start] + self._raw[self._start + sum([len(block.data) for block in blocks]) :]
@@ -143,7 +152,7 @@ class ParsedBody:
         """Each ends with a message, and starts where the one before ended."""
         rest, blocks = self._rest, []
         try:
-            messages = _raw_messages(rest).messages[bool(self._repeated) :]
+            messages = getattr(_DECODERS[self._key].decode(rest), self._key)[bool(self._repeated) :]
         except msgspec.MsgspecError:
             return []
         start = end = self._start + (len(_MARKER_JSON) if self._repeated else 0)

@@ -2,45 +2,62 @@
 
 from collections.abc import Sequence
 
-from zenbat import Conversation, JsonObject, Message, ToolCall, to_json
+from zenbat import Conversation, FormatRefused, JsonObject, Message, ToolCall, kind_of, to_json
 from zenbat_models.deepseek.texts import AFTER_TOOLS, BEFORE_TOOLS, HIGH_EFFORT, MAX_EFFORT
 
 _GAP = "\n\n"
+_TASKS = ("action", "query", "authority", "domain", "title", "read_url")
 
 
-def render(conversation: Conversation) -> str:
-    options, tools = conversation.options, conversation.tools
+class _Turn:
+    """A message, or a run of user messages and tool results."""
+
+    __slots__ = ("messages", "role", "task", "tools")
+
+    def __init__(self, role: str, message: Message) -> None:
+        fields = message.fields or {}
+        self.role, self.messages = role, [message]
+        self.task: str | None = None if message.role == "tool" else fields.get("task")
+        self.tools: list[JsonObject] | None = fields.get("tools")
+
+
+def render(conversation: Conversation) -> tuple[str, ...]:
+    options, turns = conversation.options, _turns(conversation)
     thinking = _is_thinking(options)
-    keep_all = bool(tools) or not options.get("drop_thinking", True)
-    turns = _turns(conversation.messages)
-    if tools and not any(role == "system" for role, _ in turns):
-        turns.insert(0, ("system", [Message("system")]))
-    last_user = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=-1)
+    keep_all = not options.get("drop_thinking", True) or any(turn.tools for turn in turns)
+    last_user = _last_user(turns)
+    if thinking and not keep_all:
+        turns = [turn for index, turn in enumerate(turns) if turn.role != "developer" or index >= last_user]
+        last_user = _last_user(turns)
 
-    out = ["<｜begin▁of▁sentence｜>", _preamble(options.get("reasoning_effort")) if thinking else ""]
+    out = ["<｜begin▁of▁sentence｜>", _preamble(options.get("reasoning_effort")) if thinking and turns else ""]
     positions: dict[str | None, int] = {}
-    for index, (role, messages) in enumerate(turns):
-        message = messages[0]
+    follows_task = False
+    for index, (turn, following) in enumerate(zip(turns, [*turns[1:], None], strict=False)):
+        message = turn.messages[0]
         shows_reasoning = thinking and (keep_all or index >= last_user)
-        if role == "assistant":
-            if shows_reasoning:
+        if turn.role == "user":
+            _write_user_turn(out, turn.messages, positions)
+        elif turn.role == "assistant":
+            if shows_reasoning and not follows_task:
                 out += (message.reasoning or "", "</think>")
-            out.append(_GAP.join(message.parts))
+            out.append(_text(message))
             if message.calls:
                 positions = {call.id: position for position, call in enumerate(message.calls) if call.id}
                 _write_calls(out, message.calls)
             out.append("<｜end▁of▁sentence｜>")
-            continue
-        if role == "user":
-            _write_user_turn(out, messages, positions)
         else:
-            out.append(_GAP.join(message.parts))
-            if tools:
-                out += (BEFORE_TOOLS, "\n".join([to_json(tool["function"]) for tool in tools]), AFTER_TOOLS)
-                tools = []
-        if index + 1 == len(turns) or turns[index + 1][0] == "assistant":
+            _write_instructions(out, turn, conversation)
+        follows_task = turn.task is not None
+        if following is not None and following.role not in ("assistant", "latest_reminder"):
+            continue
+        if turn.task is not None:
+            out.append(_task(turn.task, thinking))
+        elif turn.role in ("user", "developer") or (
+            turn.role == "system" and (following is None or following.role == "assistant")
+        ):
             out.append("<｜Assistant｜><think>" if shows_reasoning else "<｜Assistant｜></think>")
-    return "".join(out)
+    return tuple(out)
 
 
 def _is_thinking(options: JsonObject) -> bool:
@@ -54,16 +71,52 @@ def _preamble(effort: object) -> str:
     return MAX_EFFORT if effort == "max" else HIGH_EFFORT
 
 
-def _turns(messages: Sequence[Message]) -> list[tuple[str, list[Message]]]:
-    """Each run of user and tool messages is one user turn."""
-    turns: list[tuple[str, list[Message]]] = []
-    for message in messages:
-        role = "user" if message.role == "tool" else message.role
-        if role == "user" and turns and turns[-1][0] == "user":
-            turns[-1][1].append(message)
+def _turns(conversation: Conversation) -> list[_Turn]:
+    turns: list[_Turn] = []
+    for message in conversation.messages:
+        role = message.sent_role or message.role
+        if turns and turns[-1].role == "user" and (role == "tool" or (role == "user" and turns[-1].task is None)):
+            turns[-1].messages.append(message)
         else:
-            turns.append((role, [message]))
+            turns.append(_Turn("user" if role == "tool" else role, message))
+    if conversation.tools:
+        if (holder := next((turn for turn in turns if turn.role == "system"), None)) is None:
+            turns.insert(0, holder := _Turn("system", Message("system")))
+        holder.tools = conversation.tools
     return turns
+
+
+def _last_user(turns: list[_Turn]) -> int:
+    return next((index for index in reversed(range(len(turns))) if turns[index].role in ("user", "developer")), -1)
+
+
+def _text(message: Message) -> str:
+    parts = message.parts
+    if len(parts) == 1 and type(parts[0]) is str:
+        return parts[0]
+    if "reference" not in map(kind_of, parts):
+        return ("\n" if message.role == "tool" else _GAP).join(parts)
+    if message.role != "tool":
+        raise FormatRefused("this model's format takes a tool reference only in a tool result")
+    return _GAP.join(["[Unsupported tool_reference]" if kind_of(part) == "reference" else part for part in parts])
+
+
+def _write_instructions(out: list[str], turn: _Turn, conversation: Conversation) -> None:
+    message = turn.messages[0]
+    opener = {"system": "", "developer": "<｜User｜>", "latest_reminder": "<｜latest_reminder｜>"}.get(turn.role)
+    if opener is None or not ((text := _text(message)) or turn.role != "developer"):
+        what = "an empty developer message" if opener else f"the role {turn.role[:40]!r}"
+        raise FormatRefused(f"{conversation.path_of(message.origin)}: this model's format does not take {what}")
+    out += (opener, text)
+    if turn.tools:
+        out += (BEFORE_TOOLS, "\n".join([to_json(tool.get("function")) for tool in turn.tools]), AFTER_TOOLS)
+
+
+def _task(name: str, thinking: bool) -> str:
+    if name not in _TASKS:
+        raise FormatRefused(f"task: this model takes {', '.join(_TASKS)}")
+    opener = "<｜Assistant｜><think>" if thinking else "<｜Assistant｜></think>"
+    return f"{opener if name == 'action' else ''}<｜{name}｜>"
 
 
 def _write_user_turn(out: list[str], messages: list[Message], positions: dict[str | None, int]) -> None:
@@ -73,9 +126,9 @@ def _write_user_turn(out: list[str], messages: list[Message], positions: dict[st
     lead = "<｜User｜>"
     for message in messages:
         if message.role == "tool":
-            out += (lead, "<tool_result>", "\n".join(next(ordered).parts), "</tool_result>")
+            out += (lead, "<tool_result>", _text(next(ordered)), "</tool_result>")
         else:
-            out += (lead, _GAP.join(message.parts))
+            out += (lead, _text(message))
         lead = _GAP
 
 

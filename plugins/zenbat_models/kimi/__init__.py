@@ -1,6 +1,7 @@
 """Kimi K3, which thinks at the effort max by default, and Kimi K2.6, which thinks by default."""
 
-from zenbat import HubRepo, JinjaTemplate, Model, PythonTemplate, TiktokenRanks, hookimpl
+from zenbat import Checkpoint, Claim, File, HubRepo, JinjaTemplate, Model, PythonTemplate, TiktokenRanks, hookimpl
+from zenbat_models._hosted import hosted
 from zenbat_models.kimi import k3, k26
 
 K3 = HubRepo("moonshotai/Kimi-K3", revision="9f62e4e9fffbd0a83ddd60e1c209d828994b3569")
@@ -31,23 +32,51 @@ PATTERN = "|".join(
 )
 
 
-def _tokenizer(repo: HubRepo, config_sha256: str) -> TiktokenRanks:
-    return TiktokenRanks(
-        repo.file("tiktoken.model", sha256=RANKS_SHA256),
-        PATTERN,
-        config=repo.file("tokenizer_config.json", sha256=config_sha256),
-        reserved=256,
-        max_chars=400_000,
-        max_run=25_000,
-    )
+def _tokenizer(ranks: File, config: File) -> TiktokenRanks:
+    return TiktokenRanks(ranks, PATTERN, config=config, reserved=256, max_chars=400_000, max_run=25_000)
+
+
+def _pinned(repo: HubRepo, config_sha256: str) -> TiktokenRanks:
+    ranks = repo.file("tiktoken.model", sha256=RANKS_SHA256)
+    return _tokenizer(ranks, repo.file("tokenizer_config.json", sha256=config_sha256))
 
 
 @hookimpl
 def zenbat_models() -> list[Model]:
-    template = JinjaTemplate(K26_TEMPLATE, parts="joined", later_system="in place", prepare=k26.prepare)
+    template = JinjaTemplate(K26_TEMPLATE, prepare=k26.prepare)
     return [
         Model(
-            "Kimi-K3-3BIT-REAP", _tokenizer(K3, K3_CONFIG_SHA256), PythonTemplate(k3.render), context_length=1_048_576
+            "Kimi-K3-3BIT-REAP",
+            _pinned(K3, K3_CONFIG_SHA256),
+            PythonTemplate(k3.render),
+            rules=hosted,
+            context_length=1_048_576,
         ),
-        Model("Kimi-K2.6-W4A16-AUTOROUND-REAP", _tokenizer(K26, K26_CONFIG_SHA256), template, context_length=262_144),
+        Model(
+            "Kimi-K2.6-W4A16-AUTOROUND-REAP",
+            _pinned(K26, K26_CONFIG_SHA256),
+            template,
+            rules=hosted,
+            context_length=262_144,
+        ),
     ]
+
+
+@hookimpl
+def zenbat_checkpoint(checkpoint: Checkpoint) -> Claim | None:
+    """The family's checkpoints name a tokenizer in Python, which is never run. This one does what it does."""
+    if "tiktoken.model" not in checkpoint.names:
+        return None
+    if "tokenization_kimi.TikTokenTokenizer" not in str(checkpoint.json("tokenizer_config.json").get("auto_map")):
+        return None
+    tokenizer = _tokenizer(checkpoint.file("tiktoken.model"), checkpoint.file("tokenizer_config.json"))
+    if "KimiK3ForConditionalGeneration" in checkpoint.architectures:
+        return Claim(tokenizer=tokenizer, template=PythonTemplate(k3.render))
+    if (
+        "chat_template.jinja" in checkpoint.names
+        and "tools_ts_str" in checkpoint.path("chat_template.jinja").read_text()
+    ):
+        return Claim(
+            tokenizer=tokenizer, template=JinjaTemplate(checkpoint.file("chat_template.jinja"), prepare=k26.prepare)
+        )
+    return Claim(tokenizer=tokenizer)

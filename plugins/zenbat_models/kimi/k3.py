@@ -56,6 +56,7 @@ def render(conversation: Conversation) -> list[Segment]:
 
 
 def _mode(options: JsonObject) -> tuple[bool, str]:
+    options = {key: value for key, value in options.items() if value is not None}
     effort = options.get("reasoning_effort")
     thinking = options.get("thinking", options.get("enable_thinking", effort != "none"))
     level = options.get("thinking_effort", "max" if effort in (None, "none") else effort)
@@ -90,10 +91,11 @@ class _Writer:
 
     def messages(self, messages: Sequence[Message]) -> None:
         previous_role = None
-        for role, run in groupby(messages, lambda message: message.role):
+        for role, run in groupby(messages, lambda message: message.sent_role or message.role):
             if role == "tool":
                 self._write_results(list(run), follows_calls=previous_role == "assistant")
-            else:
+            # The maker's encoder passes over any other role.
+            elif role in ("system", "user", "assistant"):
                 for message in run:
                     self._write_message(message)
             previous_role = role
@@ -106,7 +108,8 @@ class _Writer:
             out += (*parts, _END_MESSAGE)
             return
         if self._thinking:
-            out += (_OPEN_THINK, Segment(message.reasoning or "", False), _CLOSE_THINK)
+            thought = "" if not message.reasoning or message.reasoning.isspace() else message.reasoning
+            out += (_OPEN_THINK, Segment(thought, False), _CLOSE_THINK)
         out += (_OPEN_RESPONSE, *parts, _CLOSE_RESPONSE)
         self._calls, self._by_id, self._results = message.calls, {}, 0
         if message.calls:

@@ -4,37 +4,33 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from zenbat.conversation import Conversation
 from zenbat.files.sources import File, Paths
-
-if TYPE_CHECKING:
-    from zenbat.templates.jinja.renderer import JinjaRenderer
+lazy from zenbat.templates.jinja.renderer import JinjaRenderer
 
 Variables = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class JinjaTemplate:
-    """`file` is a .jinja file, or a JSON file with a `chat_template`, such as tokenizer_config.json.
-
-    `parts` and `later_system` are found by trying the template, unless they are given.
-    """
+    """`file` is a .jinja file, or a JSON file with a `chat_template`, such as tokenizer_config.json."""
 
     file: File
     _: KW_ONLY
-    # How a message's text parts are passed: joined with newlines, or as a list of {"type": "text"} objects.
+    # How a message's text parts are passed: joined with newlines, or as a list of {"type": "text"} objects. By
+    # default, as vLLM chooses for this template.
     parts: Literal["joined", "list"] | None = None
-    # "merged" moves all system text into one first message, for a template that would lose it.
-    later_system: Literal["in place", "merged"] | None = None
+    # "merged" moves all system text into one first message, for a server that does so. vLLM does not.
+    later_system: Literal["in place", "merged"] = "in place"
     # What joins the text parts of a tool result.
     result_joiner: str = "\n"
-    # Fixed variables, such as bos_token. A request cannot change them.
+    # Variables such as bos_token. As in the engine, a request's options win over them.
     variables: Mapping[str, Any] = field(default_factory=dict)
     # Changes the variables before each render. It may replace tools and arguments, but not edit them.
     prepare: Callable[[Variables, Conversation], None] | None = None
-    # Replacements in the template's source, for where it differs from the serving engine.
+    # Replacements in the template's source, for where it differs from the serving engine. Each must match.
     patches: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -42,7 +38,7 @@ class JinjaTemplate:
             raise TypeError("JinjaTemplate takes a file from HubRepo(...).file() or LocalFolder(...).file()")
         if self.parts not in (None, "joined", "list"):
             raise ValueError(f"parts is 'joined' or 'list', not {self.parts!r}")
-        if self.later_system not in (None, "in place", "merged"):
+        if self.later_system not in ("in place", "merged"):
             raise ValueError(f"later_system is 'in place' or 'merged', not {self.later_system!r}")
 
     @property
@@ -50,8 +46,6 @@ class JinjaTemplate:
         return (self.file,)
 
     def load(self, paths: Paths) -> JinjaRenderer:
-        from zenbat.templates.jinja.renderer import JinjaRenderer
-
         return JinjaRenderer(self, read_sources(paths[self.file], is_json=self.file.name.endswith(".json")))
 
 

@@ -1,51 +1,68 @@
-"""A conversation's messages, in the shape that vLLM gives to a Jinja template."""
+"""A conversation's messages, in the shape that vLLM and transformers give to a Jinja template."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
-from msgspec.structs import replace
-
-from zenbat.conversation import JsonObject, Message
-
-# "list if several" gives the prompt that "list" does, sooner, where a template takes a string as well.
-Passing = Literal["joined", "list", "list if several"]
+from zenbat.conversation import Conversation, JsonObject, Message, Part, kind_of
 
 
-def template_messages(messages: Sequence[Message], passing: Passing, result_joiner: str) -> list[JsonObject]:
+def template_messages(conversation: Conversation, *, as_lists: bool, result_joiner: str) -> list[JsonObject]:
+    # A template may write a call as JSON, and its keys are in the order of the engine's schema for the format.
+    name_first = conversation.format == "responses"
     shaped = []
-    for message in messages:
-        role, parts = message.role, message.parts
+    for message in conversation.messages:
+        role, parts = message.sent_role or message.role, message.parts
         content: Any
-        if len(parts) == 1 and (passing != "list" or role == "tool"):
-            content = parts[0]
-        elif passing == "joined":
+        if len(parts) == 1 and type(content := parts[0]) is str:
+            if as_lists and role != "tool":
+                content = [{"type": "text", "text": content}]
+        elif not as_lists:
             content = (result_joiner if role == "tool" else "\n").join(filter(None, parts))
-        elif role == "tool":
+        elif role == "tool" and not any(kind_of(part) in ("image", "reference") for part in parts):
             content = result_joiner.join(parts)
-        elif parts or passing == "list":
-            content = [{"type": "text", "text": part} for part in parts]
         else:
-            content = ""
+            content = list(map(_part, parts))
         item = {"role": role, "content": content}
         if message.calls:
             item["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                {
+                    "id": call.id,
+                    "function": {"name": call.name, "arguments": call.arguments}
+                    if name_first
+                    else {"arguments": call.arguments, "name": call.name},
+                    "type": "function",
+                }
                 for call in message.calls
             ]
-        if message.reasoning is not None:
-            # Templates read it under any of these names.
-            item["reasoning_content"] = item["reasoning"] = item["thinking"] = message.reasoning
+        if (reasoning := message.reasoning) is not None:
+            item = {"thinking": reasoning, **item, "reasoning": reasoning, "reasoning_content": reasoning}
         if message.call_id is not None:
             item["tool_call_id"] = message.call_id
         if message.name is not None:
             item["name"] = message.name
+        if message.fields:
+            item |= message.fields
         shaped.append(item)
     return shaped
 
 
-def merge_system(messages: list[Message], part_joiner: str) -> list[Message]:
+def _part(part: str) -> JsonObject:
+    if not isinstance(part, Part):
+        return {"type": "text", "text": part}
+    if part.kind == "reference":
+        return {"type": "tool_reference", "name": str(part)}
+    return (
+        {"type": "image", **part.fields} if part.kind == "image" else {"type": "text", "text": str(part), **part.fields}
+    )
+
+
+def merge_system(messages: list[Message], *, as_lists: bool) -> list[Message] | None:
+    """All system text in one first message, or None if there is at most one and it is first."""
     system = [message for message in messages if message.role == "system"]
     if not system or (len(system) == 1 and messages[0].role == "system"):
-        return messages
-    text = "\n\n".join([part_joiner.join(filter(None, message.parts)) for message in system])
-    return [replace(system[0], parts=(text,)), *[message for message in messages if message.role != "system"]]
+        return None
+    texts = ["\n".join([p for p in m.parts if (kind_of(p) not in _NO_TEXT if as_lists else p)]) for m in system]
+    merged = Message("system", ("\n\n".join(filter(None, texts)),), system[0].origin)
+    return [merged, *[message for message in messages if message.role != "system"]]
+
+
+_NO_TEXT = ("image", "reference")

@@ -1,113 +1,134 @@
-"""Renders conversations with a Jinja template, and finds out what the template needs from its caller."""
+"""Renders conversations with a Jinja template, as vLLM does through transformers."""
 
-from functools import partial
-from typing import Literal
+from functools import cached_property
+from typing import NamedTuple
 
 from jinja2 import Template, TemplateError
+from jinja2.ext import loopcontrols
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Fragments, Message
+from zenbat.conversation import Conversation, Fragments, JsonObject, Traits
 from zenbat.errors import FormatRefused
 from zenbat.limits import PromptBudget
-from zenbat.templates.jinja import JinjaTemplate, Variables
-from zenbat.templates.jinja.messages import Passing, merge_system, template_messages
+from zenbat.templates.jinja.content_form import takes_lists
+from zenbat.templates.jinja.messages import merge_system, template_messages
 from zenbat.templates.jinja.sandbox import QuickEnvironment
-from zenbat.templates.samples import try_render
+lazy from zenbat.templates.jinja import JinjaTemplate, Variables
 
 # As in transformers, whose rule for trimmed text depends on the final space.
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "
+_FAULTS = (TemplateError, TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 
 
-class JinjaRenderer:
+class _Compiled(NamedTuple):
+    template: Template
+    as_lists: bool
+    knows_developer: bool
+
+
+class JinjaRenderer(Traits):
     def __init__(self, declared: JinjaTemplate, sources: dict[str, str]) -> None:
-        self._declared = declared
-        environment = QuickEnvironment()
-        self._reserved = {*environment.globals, "documents"}
-        templates: dict[str, Template] = {}
-        for name, source in sources.items():
-            for old, new in declared.patches.items():
-                source = source.replace(old, new)
-            templates[name] = environment.from_string(source)
-        self._plain = templates["default"]
-        self._with_tools = templates.get("tool_use", self._plain)
+        self._declared, self._sources = declared, sources
+        self._environment = QuickEnvironment()
+        if unused := [old for old in declared.patches if not any(old in source for source in sources.values())]:
+            raise ValueError(f"the patch for {unused[0][:60]!r} matches nothing in the template")
+        self._plain = self._compile(sources["default"])
+        self._with_tools = self._compile(sources["tool_use"]) if "tool_use" in sources else self._plain
+        self.shows_references = self._with_tools.as_lists and "tool_reference" in sources.get(
+            "tool_use", sources["default"]
+        )
 
-        self.parts = declared.parts or self._probe_parts()
-        self._passing: Passing = self.parts
-        if self.parts == "list" and self._try("list", "system a", "user b") == self._try(
-            "joined", "system a", "user b"
-        ):
-            self._passing = "list if several"
-        self.later_system = declared.later_system or self._probe_later_system()
+    def _compile(self, source: str) -> _Compiled:
+        tree = self._environment.parse(source)
+        as_lists = takes_lists(tree) if self._declared.parts is None else self._declared.parts == "list"
+        patched = source
+        for old, new in self._declared.patches.items():
+            patched = patched.replace(old, new)
+        template = self._environment.from_string(tree if patched == source else patched)
+        return _Compiled(template, as_lists, '"developer"' in source or "'developer'" in source)
+
+    @cached_property
+    def merges_system(self) -> bool:  # type: ignore[override]
+        """Yes, if a later system message fails in bare Jinja2. The engine tries that with none of the helpers."""
+        environment = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols])
+        messages = [{"role": role, "content": "t"} for role in ("system", "user", "system", "user")]
+        try:
+            for source in self._sources.values():
+                environment.from_string(source).render(messages=messages, add_generation_prompt=False)
+        except _FAULTS:
+            return True
+        return False
 
     def __call__(self, conversation: Conversation) -> str | Fragments:
-        if self.later_system == "merged":
-            merged = merge_system(conversation.messages, "\n" if self.parts == "joined" else "")
-            conversation = replace(conversation, messages=merged)
-        if conversation.continue_final_message:
-            return self._render_open_ended(conversation)
-        return self._render(self._passing, conversation)
-
-    def _render(self, passing: Passing, conversation: Conversation) -> Fragments:
         declared = self._declared
-        variables: Variables = {key: value for key, value in conversation.options.items() if key not in self._reserved}
-        variables.update(
-            declared.variables,
-            messages=template_messages(conversation.messages, passing, declared.result_joiner),
-            tools=conversation.tools or None,
-            documents=None,
-            add_generation_prompt=conversation.add_generation_prompt,
-        )
+        tools = conversation.tools or (None if conversation.tool_types is None else [])
+        template, as_lists, knows_developer = self._plain if tools is None else self._with_tools
+        messages, merged = conversation.messages, None
+        if not messages:
+            raise FormatRefused("the model's format needs at least one message")
+        if converts := not knows_developer and any(message.sent_role == "developer" for message in messages):
+            messages = [replace(m, sent_role=None, fields=None) if m.sent_role == "developer" else m for m in messages]
+        if converts or declared.later_system == "merged":
+            merged = merge_system(messages, as_lists=as_lists)
+            conversation = replace(conversation, messages=merged or messages)
+        shaped = template_messages(conversation, as_lists=as_lists, result_joiner=declared.result_joiner)
+        if merged:
+            shaped[0]["content"] = merged[0].parts[0]
+        final_text = _mark_the_end(shaped[-1]) if conversation.continue_final_message else None
+
+        variables: Variables = {"documents": None, **declared.variables}
+        variables |= {key: value for key, value in conversation.options.items() if key not in self._environment.globals}
+        variables.update(messages=shaped, tools=tools, add_generation_prompt=conversation.add_generation_prompt)
         if declared.prepare:
             declared.prepare(variables, conversation)
+        fragments = _run(template, variables, PromptBudget(conversation))
+        return fragments if final_text is None else _cut_at_the_end("".join(fragments), final_text)
 
-        template = self._with_tools if conversation.tools else self._plain
-        budget = PromptBudget(conversation)
-        fragments, size, limit = [], 0, budget.limit
-        context = template.new_context(variables)
-        try:
-            for fragment in template.root_render_func(context):
-                fragments.append(fragment)
-                size += len(fragment)
-                if size > limit:
-                    budget.check(size)
-                    limit = budget.limit
-        except (TemplateError, TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
-            raise FormatRefused(f"the model's template fails on this conversation: {str(error)[:500]}") from error
-        finally:
-            # Macros make the context a cycle, which would hold the request's text until the next collection.
-            context.vars.clear()
-        return tuple(fragments)
+    def render_as_is(self, variables: Variables) -> str:
+        """The makers' template, with no patch or preparation, on messages and tools that are already in its shape."""
+        template = self._unpatched["default" if variables.get("tools") is None else "tool_use"]
+        given = {"tools": None, "documents": None, "add_generation_prompt": False, **self._declared.variables}
+        return "".join(_run(template, given | variables, PromptBudget(Conversation(options=variables))))
 
-    def _render_open_ended(self, conversation: Conversation) -> str:
-        *earlier, last = conversation.messages
-        *parts, text = last.parts or ("",)
-        marked = [*earlier, replace(last, parts=(*parts, text + _CONTINUE_HERE))]
-        rendered = "".join(self._render(self._passing, replace(conversation, messages=marked)))
-        prompt, mark, rest = rendered.rpartition(_CONTINUE_HERE.strip())
-        if not mark:
-            raise FormatRefused("continue_final_message: the model's format does not write the final message")
-        return prompt if rest.startswith(" ") else prompt.rstrip()
+    @cached_property
+    def _unpatched(self) -> dict[str, Template]:
+        templates = {name: self._environment.from_string(source) for name, source in self._sources.items()}
+        return {"tool_use": templates["default"], **templates}
 
-    def _try(self, passing: Passing, *turns: str) -> str | None:
-        """Each turn is a role and its text parts, with spaces between them."""
-        messages = [Message(role, tuple(parts)) for role, *parts in map(str.split, turns)]  # type: ignore[arg-type]
-        return try_render(partial(self._render, passing), Conversation(messages))
 
-    def _probe_parts(self) -> Literal["joined", "list"]:
-        """A list, if the template writes every part of one and never the list itself."""
-        turns = ["user part_1 part_2", "assistant part_3 part_4", "user part_5"]
-        if self._try("joined", "system part_6", *turns) is not None:
-            turns.insert(0, "system part_6 part_7")
-        as_list, joined = self._try("list", *turns) or "", self._try("joined", *turns) or ""
-        parts = [part for turn in turns for part in turn.split()[1:]]
-        shown = sum(part in as_list for part in parts)
-        if "'type'" in as_list or '"type"' in as_list or not shown:
-            return "joined"
-        return "list" if shown >= sum(part in joined for part in parts) else "joined"
+def _run(template: Template, variables: Variables, budget: PromptBudget) -> Fragments:
+    fragments, size, limit = [], 0, budget.limit
+    context = template.new_context(variables)
+    try:
+        for fragment in template.root_render_func(context):
+            fragments.append(fragment)
+            size += len(fragment)
+            if size > limit:
+                budget.check(size)
+                limit = budget.limit
+    except _FAULTS as error:
+        raise FormatRefused(f"the model's template fails on this conversation: {str(error)[:500]}") from error
+    finally:
+        # Macros make the context a cycle, which would hold the request's text until the next collection.
+        context.vars.clear()
+    return tuple(fragments)
 
-    def _probe_later_system(self) -> Literal["in place", "merged"]:
-        for first in (["system first_text"], []):
-            prompt = self._try(self._passing, *first, "user a", "assistant b", "system later_text", "user c")
-            if prompt is not None and ("later_text" not in prompt or (first and "first_text" not in prompt)):
-                return "merged"
-        return "in place"
+
+def _mark_the_end(message: JsonObject) -> str:
+    """Gives the text that is to be continued."""
+    holder, key = message, "content"
+    if isinstance(message[key], list):
+        holder, key = next((part for part in reversed(message[key]) if "text" in part), {}), "text"
+    if key not in holder:
+        raise FormatRefused("continue_final_message: the final message has no text to continue")
+    text: str = holder[key]
+    holder[key] += _CONTINUE_HERE
+    return text
+
+
+def _cut_at_the_end(rendered: str, final_text: str) -> str:
+    prompt, mark, rest = rendered.rpartition(_CONTINUE_HERE.strip())
+    if not mark or final_text.strip() not in rendered:
+        raise FormatRefused("continue_final_message: the model's format does not write the final message")
+    return prompt if rest.startswith(" ") else prompt.rstrip()
