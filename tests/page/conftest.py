@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from support.browser import CHROMIUM, chromium, new_page
-from support.page import visit
+from support.browser import BROWSERS, launch, visit
+from support.page import open_page
 from support.reference import STARTER
 from support.server import serve
 
@@ -21,21 +21,24 @@ def server(registry, tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright holds the thread's event loop, so it must end before other modules' tests run."""
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not installed: no chromium on PATH")
-    with chromium() as browser:
-        yield browser
+@pytest.fixture(scope="package", params=BROWSERS)
+def browser(request):
+    with launch(request.param) as tab:
+        yield tab
 
 
 @pytest.fixture
 def blank(browser):
-    with new_page(browser, permissions=["clipboard-read", "clipboard-write"]) as page:
-        yield page
+    with visit(browser):
+        yield browser
 
 
 @pytest.fixture
 def page(blank, server):
-    return visit(blank, server)
+    return open_page(blank, server)
+
+
+@pytest.fixture(scope="package")
+def open_server():
+    with serve("--no-keys", key=None) as server:
+        yield server

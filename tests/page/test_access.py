@@ -3,64 +3,82 @@
 import re
 
 import httpx
-import pytest
-from playwright.sync_api import expect
+from selenium.webdriver import Keys
 
-from support.browser import new_page
-from support.page import clipboard, enter, expect_count, settled, visit
+from support.browser import eventually
+from support.page import enter, expect_count, settled
 from support.reference import STARTER
 from support.server import KEY, serve
 from support.toy_models import tool
 
 
-def test_the_printed_link_opens_ready_and_its_key_is_in_no_url_or_log(blank):
-    urls = []
-    blank.on("request", lambda request: urls.append(request.url))
+def test_the_printed_link_opens_ready_and_a_restart_costs_no_text(blank):
+    page = blank
+
+    def printed_link(server):
+        return re.search(r"(http\S+#key=(\S+))", server.output).groups()
+
     with serve("--access-log", key=None) as server:
-        link, key = re.search(r"(http\S+#key=(\S+))", server.output).groups()
-        blank.goto(link)
-        expect(blank.locator("#input")).to_be_focused()
-        assert blank.input_value("#model") == STARTER
-        blank.keyboard.type("Hello")
-        expect_count(blank, 1)
-        history = blank.context.new_cdp_session(blank).send("Page.getNavigationHistory")["entries"]
-        assert [entry["url"] for entry in history] == ["about:blank", f"{server.url}/"]
-        assert key not in blank.content()
-        blank.reload()
-        enter(blank, "Hello")
-        expect_count(blank, 1)
+        link, key = printed_link(server)
+        page.driver.get(link)
+        eventually(page.focused, "input")
+        assert page.value("#model") == STARTER
+        page.type("Hello")
+        expect_count(page, 1)
+        assert page.driver.current_url == f"{server.url}/"
+        assert page.run("return navigation.entries().map(({ url }) => url)") == [f"{server.url}/"]
+        assert key not in page.driver.page_source
+        page.driver.refresh()
+        eventually(page.focused, "input")
+        enter(page, "Hello")
+        expect_count(page, 1)
         assert "/v1/explain" in server.log
         assert key not in server.log
-    assert all(url.startswith(f"{server.url}/") and key not in url for url in urls)
+        assert all(url.startswith(f"{server.url}/") and key not in url for url in page.addresses())
+
+    page.type(",")
+    page.expect("#error", "cannot be reached")
+    page.expect("#advice", "Check that the server is running")
+    with serve("--port", server.port, key=None) as server:
+        page.type(" wor")
+        page.expect("#key-form", "refused that key. If it was restarted, it may have a new one")
+        page.expect("#key-help", "the link that zenbat serve printed")
+        page.type("ld!")
+        page.expect("main[data-state=locked] #key-form", "refused")
+        assert (page.value("#input"), page.value("#key")) == ("Hello, world!", "")
+        assert not page.shows("#count, #tokens, #curl")
+        page.tab_to("#key")
+        page.type(printed_link(server)[0])
+        page.type(Keys.ENTER)
+        expect_count(page, 4)
+        assert page.focused() == "input"
 
 
 def test_asks_for_a_key_until_it_has_a_good_one(blank, server):
-    blank.goto(server.url)
-    field = blank.get_by_label("API key")
-    expect(field).to_be_focused()
-    expect(blank.locator("#key-error")).to_be_hidden()
+    blank.driver.get(server.url)
+    eventually(blank.focused, "key")
+    assert not blank.shows("#key-error")
     for wrong in ("wrong", "ключ"):
-        field.fill(wrong)
-        field.press("Enter")
-        expect(blank.locator("#key-error")).to_contain_text("refused")
-    field.fill(f" {KEY} ")
-    field.press("Enter")
-    expect(blank.locator("#input")).to_be_focused()
-    assert blank.url == f"{server.url}/"
-    blank.get_by_role("button", name="Forget key").click()
-    blank.reload()
-    expect(field).to_be_visible()
-    blank.goto(f"{server.url}/#key={KEY}")
-    expect(blank.locator("#input")).to_be_visible()
-    assert blank.url == f"{server.url}/"
+        blank.type(wrong, Keys.ENTER)
+        blank.expect("#key-error", "refused")
+    blank.type(f" {KEY} ", Keys.ENTER)
+    eventually(blank.focused, "input")
+    assert blank.driver.current_url == f"{server.url}/"
+    blank.click("#forget-key")
+    eventually(blank.focused, "key")
+    blank.driver.refresh()
+    blank.expect("#key")
+    blank.driver.get(f"{server.url}/#key={KEY}")
+    blank.expect("#input")
+    assert blank.driver.current_url == f"{server.url}/"
 
 
-def test_a_server_without_keys_just_works(blank):
-    with serve("--no-keys", key=None) as server:
-        blank.goto(server.url)
-        enter(blank, "Hello")
-        expect_count(blank, 1)
-    assert "Authorization" not in blank.text_content("#curl")
+def test_a_server_without_keys_just_works(blank, open_server):
+    blank.driver.get(open_server.url)
+    eventually(blank.focused, "input")
+    enter(blank, "Hello")
+    expect_count(blank, 1)
+    assert "Authorization" not in blank.text("#curl")
 
 
 def test_serves_only_its_own_files_under_a_strict_policy(server):
@@ -75,41 +93,33 @@ def test_serves_only_its_own_files_under_a_strict_policy(server):
 
 
 def test_works_by_keyboard_alone(page):
-    def tab_to(selector, key="Tab"):
-        for _ in range(20):
-            page.keyboard.press(key)
-            if page.locator(f"{selector}:focus-visible").count():
-                return
-        pytest.fail(f"{selector} cannot be reached")
-
-    tab_to("#examples button:nth-child(3)")
-    page.keyboard.press("Enter")
+    page.tab_to("#examples button:nth-child(3)")
+    page.type(Keys.ENTER)
     settled(page)
-    tab_to("[name=mode]", "Shift+Tab")
-    page.keyboard.press("ArrowRight")
-    expect_count(page, len(page.input_value("#input")))
-    tab_to("#model", "Shift+Tab")
-    page.keyboard.type("text-only")
-    settled(page)
-    tab_to("#tokens")
-    tab_to("#compare")
-    page.keyboard.press("Space")
-    expect(page.locator("#comparison .chosen")).to_contain_text("text-only")
-    tab_to("#copy-curl")
-    page.keyboard.press("Enter")
-    expect(page.locator("#copy-curl")).to_have_text("Copied")
-    assert '"model":"text-only"' in clipboard(page)
+    page.tab_to("[name=mode]", Keys.SHIFT)
+    page.type(Keys.RIGHT)
+    expect_count(page, len(page.value("#input")))
+    page.tab_to("#model", Keys.SHIFT)
+    page.type("text-only")
+    page.expect("#curl", "text-only")
+    page.tab_to("#tokens")
+    page.tab_to("#compare")
+    page.type(Keys.SPACE)
+    page.expect("#comparison .chosen", "text-only")
+    page.tab_to("#copy-curl")
+    page.type(Keys.ENTER)
+    page.expect("#copy-curl", "Copied")
+    page.tab_to("#input", Keys.SHIFT)
+    assert '"model":"text-only"' in page.clipboard()
 
 
-def test_fits_a_small_phone(browser, server):
-    with new_page(browser, viewport={"width": 320, "height": 640}, has_touch=True) as page:
-        visit(page, server)
-        enter(page, {"messages": [{"role": "user", "content": "x" * 2000}], "tools": [tool("y" * 200)]})
-        page.tap("#compare")
-        expect(page.locator("#comparison .chosen")).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") == 320
-        count = page.locator("#count").bounding_box()
-        assert count["y"] + count["height"] + page.evaluate("scrollY") < 640
+def test_fits_a_small_phone(page):
+    page.resize(320, 640)
+    enter(page, {"messages": [{"role": "user", "content": "x" * 2000}], "tools": [tool("y" * 200)]})
+    page.click("#compare")
+    page.expect("#comparison .chosen")
+    assert page.each("html", "node.scrollWidth <= node.clientWidth") == [True]
+    assert page.each("#count", "node.getBoundingClientRect().bottom + scrollY")[0] < 640
 
 
 def luminance(colour):
@@ -118,15 +128,12 @@ def luminance(colour):
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_follows_the_colour_scheme_with_readable_tokens(page, scheme):
-    page.emulate_media(color_scheme=scheme)
+def test_follows_the_colour_scheme_with_readable_tokens(page):
     enter(page, "abcde")
     expect_count(page, 5)
-    styles = page.locator("body, .token").evaluate_all(
-        "nodes => nodes.map(node => getComputedStyle(node)).map(style => [style.color, style.backgroundColor])"
-    )
+    styles = page.each("body, .token", "[getComputedStyle(node).color, getComputedStyle(node).backgroundColor]")
     assert len({background for _, background in styles}) == 6
+    is_dark = page.name == "firefox"
     for colours in styles:
         ink, background = [luminance(colour) + 0.05 for colour in colours]
-        assert (ink / background if scheme == "dark" else background / ink) >= 4.5
+        assert (ink / background if is_dark else background / ink) >= 4.5

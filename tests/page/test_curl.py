@@ -53,9 +53,9 @@ def test_a_request_keeps_its_own_spelling(page, tmp_path, request_text, path):
     members = request_text.replace("SCHEMA", SCHEMA).replace("MESSAGES", messages)
     enter(page, f'{{"model": "other", {members}, "mod\\u0065l": "another"}}')
     settled(page)
-    prompt = page.text_content("#prompt")
+    prompt = page.text("#prompt")
     assert str(json.loads(SCHEMA)) in prompt
-    page.get_by_label("Include my key").check()
+    page.click("#with-key")
     command = copied(page, "#copy-curl")
     assert SCHEMA in command
     assert f"/v1/{path}'" in command
@@ -66,6 +66,5 @@ def test_a_request_keeps_its_own_spelling(page, tmp_path, request_text, path):
 def test_copies_where_there_is_no_clipboard_api(page):
     enter(page, "four")
     settled(page)
-    page.evaluate("window.board = navigator.clipboard; delete Navigator.prototype.clipboard")
-    page.click("#copy-curl")
-    assert page.evaluate("board.readText()") == page.text_content("#curl")
+    page.run("delete Navigator.prototype.clipboard")
+    assert copied(page, "#copy-curl") == page.text("#curl")

@@ -2,57 +2,51 @@
 
 import json
 
-from playwright.sync_api import expect
-
+from support.browser import CONTROL, eventually
 from support.server import KEY
 
-expect.set_options(timeout=20_000)
 
-
-def visit(page, server, model="bytes"):
-    page.goto(f"{server.url}/#key={KEY}")
-    page.get_by_label("Model", exact=True).select_option(model)
-    return page
+def open_page(tab, server, model="bytes"):
+    tab.driver.get(f"{server.url}/#key={KEY}")
+    tab.choose("#model", model)
+    return tab
 
 
 def enter(page, subject):
-    page.fill("#input", subject if isinstance(subject, str) else json.dumps(subject, ensure_ascii=False))
+    """Pastes over all that is in the box."""
+    page.run("const box = document.getElementById('input'); box.focus(); box.select()")
+    page.paste(subject if isinstance(subject, str) else json.dumps(subject, ensure_ascii=False))
 
 
-def paste(page, text):
-    page.evaluate("text => navigator.clipboard.writeText(text)", text)
-    page.focus("#input")
-    page.keyboard.press("ControlOrMeta+V")
+def select(page, start, end=None):
+    page.run(
+        "const box = document.getElementById('input'); box.focus(); box.setSelectionRange(...arguments)",
+        start,
+        end or start,
+    )
 
 
-def clipboard(page):
-    return page.evaluate("navigator.clipboard.readText()")
+def cursor(page):
+    return page.each("#input", "node.selectionStart")[0]
+
+
+def whole_text(page):
+    page.run("document.getElementById('input').focus()")
+    page.chord(CONTROL, "a")
+    page.chord(CONTROL, "c")
+    return page.clipboard()
 
 
 def copied(page, button):
     page.click(button)
-    expect(page.locator(button)).to_have_text("Copied")
-    return clipboard(page)
+    page.expect(button, "Copied")
+    page.run("document.getElementById('input').focus()")
+    return page.clipboard()
 
 
 def expect_count(page, tokens):
-    expect(page.locator("#count")).to_have_text(f"{tokens:,}")
+    eventually(lambda: page.seen("#count"), f"{tokens:,}")
 
 
 def settled(page):
-    page.wait_for_selector("main[data-state=counted]")
-
-
-def hold(page, path):
-    """Keeps requests to `path` from the server. Gives the list that they gather in."""
-    held = []
-    page.route(f"**{path}", lambda route: held.append(route))
-    return held
-
-
-def wait_until_held(page, held, count):
-    for _ in range(1000):
-        if len(held) >= count:
-            return
-        page.wait_for_timeout(20)
-    raise TimeoutError(f"{len(held)} requests, not {count}")
+    page.expect("main[data-state=counted]")

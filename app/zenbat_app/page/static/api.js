@@ -13,16 +13,18 @@ export class ApiError extends Error {
 
 export const currentKey = () => key;
 
+/** Takes a key, or a link that ends in one. */
 export function setKey(value) {
-  key = value.trim();
+  const fragment = value.match(/#(key=.*)/)?.[1];
+  // In a form's encoding, a bare + would be a space.
+  key = (fragment ? new URLSearchParams(fragment.replaceAll("+", "%2B")).get("key") : value).trim();
   remember("key", key);
 }
 
 /** Takes the key out of a `#key=...` link, and out of the address bar. Returns whether there was one. */
 export function takeKeyFromLink() {
   if (!location.hash.startsWith("#key=")) return false;
-  // In a form's encoding, a bare + would be a space.
-  setKey(new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("key"));
+  setKey(location.hash);
   history.replaceState(null, "", location.pathname + location.search);
   return true;
 }

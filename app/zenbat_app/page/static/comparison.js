@@ -43,7 +43,7 @@ function draw(rows, chosenId) {
   const rank = (row) => (row.status !== "ok" ? 2 : row.uncounted?.length ? 1 : 0);
   const most = Math.max(1, ...rows.map((row) => row.tokens ?? 0));
   const lines = rows.toSorted((a, b) => rank(a) - rank(b) || a.tokens - b.tokens).map((row) => {
-    const name = element("td", "model", row.model);
+    const name = element("td", "model", row.status === "ok" ? chooser(row.model) : row.model);
     const remark = row.status === "refused" ? row.error : uncountedRemark(row.uncounted);
     if (remark) name.append(element("small", "remark", remark));
     return element("tr", row.model === chosenId ? "chosen" : "", name, ...cells(row, most));
@@ -52,6 +52,18 @@ function draw(rows, chosenId) {
   byId("compare-table").hidden = false;
   byId("compare-note").textContent = "";
   byId("compare-card").ariaBusy = false;
+}
+
+function chooser(id) {
+  const select = byId("model");
+  if (![...select.options].some((option) => option.value === id)) return id;
+  const button = element("button", "link", id);
+  button.addEventListener("click", () => {
+    select.value = id;
+    select.focus();
+    select.dispatchEvent(new Event("change", { bubbles: true }));
+  });
+  return button;
 }
 
 function uncountedRemark([first, ...others] = []) {

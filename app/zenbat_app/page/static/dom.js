@@ -1,6 +1,7 @@
 // Small helpers for the views. A string only ever becomes a text node.
 
 export const byId = (id) => document.getElementById(id);
+export const onClick = (id, action) => byId(id).addEventListener("click", action);
 
 export function element(tag, className = "", ...children) {
   const node = document.createElement(tag);
@@ -10,8 +11,15 @@ export function element(tag, className = "", ...children) {
 }
 
 export const number = new Intl.NumberFormat("en").format;
-export const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 3 }).format;
 export const plural = (count, noun) => (count === 1 ? noun : `${noun}s`);
+export const counted = (count, noun) => `${number(count)} ${plural(count, noun)}`;
+export const sum = (numbers) => numbers.reduce((total, value) => total + value, 0);
+
+/** To the cent, or below a dollar to three digits. */
+export function dollars(amount) {
+  const digits = amount > 0 && amount < 1 ? Math.min(20, 2 - Math.floor(Math.log10(amount))) : 2;
+  return new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: digits }).format(amount);
+}
 
 export function percent(share) {
   return share > 0 && share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;

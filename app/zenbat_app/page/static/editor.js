@@ -1,54 +1,166 @@
-// The text box. A browser needs seconds to lay out a megabyte in one, and much of that again for each key. So the middle
-// of a long paste is kept here, and a marker stands for it in the box.
+// The text box. An edit takes a fold's marker whole, if all of it was selected, or leaves it alone.
+// The page's own edits go through execCommand, the only way that keeps the browser's Undo working.
 
-import { byId, number } from "./dom.js";
+import { byId } from "./dom.js";
+import { folded, markersIn, unfolded } from "./folds.js";
 
 const LONGEST_UNFOLDED = 100_000;
-const SHOWN_AT_EACH_END = 300;
-const MARKER = /⟦[^⟦⟧]*⟧/g;
 
 const box = byId("input");
-// A deleted marker stays here, as Undo may bring it back.
-const folds = new Map();
-
-const unfolded = (text) => (folds.size ? text.replace(MARKER, (marker) => folds.get(marker) ?? marker) : text);
+// The box as it was before the edit that the browser is making.
+let before = null;
+let replacesAll = false;
+let cleared = false;
+let changed = () => {};
 
 export const readText = () => unfolded(box.value);
-export const isFolded = () => [...folds.keys()].some((marker) => box.value.includes(marker));
 
-export function writeText(text) {
-  folds.clear();
-  box.value = text;
-  box.setSelectionRange(0, 0);
-  box.focus();
+/** `listener` is told whether a whole new text arrived at once. */
+export function onEdit(listener) {
+  changed = listener;
 }
 
-function folded(text) {
-  const wholeCharacter = (at) => (text.codePointAt(at - 1) > 0xffff ? at + 1 : at);
-  const [start, end] = [SHOWN_AT_EACH_END, text.length - SHOWN_AT_EACH_END].map(wholeCharacter);
-  const marker = `⟦ paste ${folds.size + 1}: ${number(end - start)} more characters, counted but not shown ⟧`;
-  folds.set(marker, text.slice(start, end));
-  return text.slice(0, start) + marker + text.slice(end);
+export function writeText(text) {
+  replace(0, box.value.length, text);
+  box.setSelectionRange(0, 0);
+  box.scrollTop = 0;
+}
+
+/** Puts the cursor at an offset of the whole text, and opens a fold that hides it. */
+export function moveCursor(offset) {
+  let at = offset;
+  for (const { start, end, length } of markersIn(box.value)) {
+    if (at < start) break;
+    if (at < start + length) {
+      const hidden = unfolded(box.value.slice(start, end));
+      const head = folded(hidden.slice(0, at - start));
+      replace(start, end, head + folded(hidden.slice(at - start)));
+      at = start + head.length;
+      break;
+    }
+    at += end - start - length;
+  }
+  box.setSelectionRange(at, at);
+  box.focus();
+  box.scrollTop = heightOf(box.value.slice(0, at)) - box.clientHeight / 2;
+}
+
+/** Browsers differ on whether they scroll to a cursor that a script has moved. */
+function heightOf(text) {
+  const twin = Object.assign(box.cloneNode(), { id: "", className: "measure", value: text });
+  box.after(twin);
+  const height = twin.scrollHeight;
+  twin.remove();
+  return height;
+}
+
+function replace(start, end, text) {
+  before = null;
+  replacesAll = false;
+  box.focus();
+  box.setSelectionRange(start, end);
+  document.execCommand(text ? "insertText" : "delete", false, text);
+}
+
+/** Takes any partly selected marker out of the selection. A cursor inside one goes to its end. */
+function selectAroundMarkers() {
+  const { selectionStart, selectionEnd } = box;
+  const markers = markersIn(box.value);
+  const around = (at) => markers.find(({ start, end }) => start < at && at < end);
+  const start = around(selectionStart)?.end ?? selectionStart;
+  const end = Math.max(start, around(selectionEnd)?.start ?? selectionEnd);
+  if (start !== selectionStart || end !== selectionEnd) box.setSelectionRange(start, end);
+  return [start, end];
+}
+
+function refuse() {
+  byId("fold-note").textContent = "To delete the folded text, select its whole marker.";
+}
+
+function beforeEdit(event) {
+  before = null;
+  replacesAll = false;
+  if (event.inputType.startsWith("history")) return;
+  // Phone keyboards paste by typing.
+  if (event.inputType === "insertText" && foldIfLong(event, event.data)) return;
+  const selected = box.selectionStart < box.selectionEnd;
+  const [start, end] = selectAroundMarkers();
+  const kept = markersIn(box.value).filter((marker) => marker.start < start || marker.end > end);
+  const edge = event.inputType.endsWith("Backward") ? "end" : "start";
+  if (event.inputType.startsWith("delete") && start === end && (selected || kept.some((marker) => marker[edge] === start))) {
+    event.preventDefault();
+    return refuse();
+  }
+  before = { shown: box.value, start, end, markers: kept.length };
+  replacesAll = end - start === box.value.length && (event.inputType === "insertFromPaste" || event.data?.length > 1);
+}
+
+function afterEdit({ isComposing }) {
+  // Only now is it known how far a drop, a spelling fix or the deletion of a word or a line has reached.
+  const damaged = before && markersIn(box.value).length < before.markers;
+  if (damaged) {
+    box.value = before.shown;
+    box.setSelectionRange(before.start, before.end);
+  }
+  before = null;
+  cleared = false;
+  showControls();
+  if (damaged) refuse();
+  changed(replacesAll && !isComposing);
+}
+
+function showControls() {
+  byId("clear").hidden = !box.value;
+  byId("undo-clear").hidden = !cleared;
+  byId("unfold").hidden = markersIn(box.value).length === 0;
+  byId("fold-note").textContent = "";
 }
 
 function foldIfLong(event, text) {
-  if (!(text?.length > LONGEST_UNFOLDED)) return;
+  if (!(text?.length > LONGEST_UNFOLDED)) return false;
   event.preventDefault();
-  // The box turns every line end into LF, and the folded part must match. Only execCommand keeps Undo working.
-  document.execCommand("insertText", false, folded(text.replace(/\r\n?/g, "\n")));
+  const [start, end] = selectAroundMarkers();
+  const whole = end - start === box.value.length;
+  // The box turns every line end into LF, and the folded part must match.
+  replace(start, end, folded(text.replace(/\r\n?/g, "\n")));
+  if (whole) changed(true);
+  return true;
 }
 
 function copyUnfolded(event) {
-  const selected = box.value.slice(box.selectionStart, box.selectionEnd);
+  const [start, end] = selectAroundMarkers();
+  const selected = box.value.slice(start, end);
   const whole = unfolded(selected);
   if (whole === selected) return;
   event.preventDefault();
   event.clipboardData.setData("text/plain", whole);
-  if (event.type === "cut") document.execCommand("delete");
+  if (event.type === "cut") replace(start, end, "");
 }
 
+box.addEventListener("beforeinput", beforeEdit);
+box.addEventListener("input", afterEdit);
+box.addEventListener("compositionstart", selectAroundMarkers);
 box.addEventListener("paste", (event) => foldIfLong(event, event.clipboardData?.getData("text/plain")));
-// Phone keyboards paste by typing.
-box.addEventListener("beforeinput", (event) => event.inputType === "insertText" && foldIfLong(event, event.data));
 box.addEventListener("copy", copyUnfolded);
 box.addEventListener("cut", copyUnfolded);
+// A move is two edits, and the second could be refused after the first has taken the text away.
+box.addEventListener("dragstart", (event) => markersIn(box.value).length && event.preventDefault());
+
+byId("clear").addEventListener("click", () => {
+  writeText("");
+  cleared = true;
+  showControls();
+});
+byId("undo-clear").addEventListener("click", () => {
+  box.focus();
+  document.execCommand("undo");
+  // It comes back selected, and the next key would replace it.
+  box.selectionStart = box.selectionEnd;
+});
+byId("unfold").addEventListener("click", () => {
+  // execCommand would take minutes over this much text.
+  box.value = readText();
+  box.setSelectionRange(0, 0);
+  box.focus();
+  showControls();
+});

@@ -35,7 +35,7 @@ export const EXAMPLES = [
                      "properties": {"city": {"type": "string"}}}
   }],
   "messages": [
-    {"role": "user", "content": "Plan my day in Bilbao 🥾"},
+    {"role": "user", "content": "Plan my day in Bilbao"},
     {"role": "assistant", "content": [
       {"type": "tool_use", "id": "call_1", "name": "get_weather",
        "input": {"city": "Bilbao"}}]},

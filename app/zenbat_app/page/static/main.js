@@ -1,12 +1,15 @@
-// Ties the controls to the server and the views. The state, on <main>, is empty, counting, counted or failed.
+// Ties the controls to the server and the views. The state, on <main>, is empty, counting, counted, failed or locked.
 
 import { call, currentKey, pause, setKey, takeKeyFromLink } from "./api.js";
 import { compare, expireComparison, toggleComparison } from "./comparison.js";
 import { showCurl } from "./curl.js";
-import { byId, element, number, plural } from "./dom.js";
-import { isFolded, readText, writeText } from "./editor.js";
+import { byId, counted, element, onClick } from "./dom.js";
+import { moveCursor, onEdit, readText, writeText } from "./editor.js";
 import { EXAMPLES } from "./examples.js";
 import { showExplanation } from "./explanation.js";
+import { showFailure } from "./failure.js";
+import { JsonSlip } from "./json.js";
+import { chooseMode, chosenMode, showReading } from "./reading.js";
 import { recall, remember } from "./storage.js";
 import { readSubject } from "./subject.js";
 import { PIECE_LIMITS } from "./tokens.js";
@@ -20,49 +23,44 @@ let models = [];
 let latest = new AbortController();
 let pieceStep = 0;
 
-function setState(state, message = "") {
+function setState(state) {
   app.dataset.state = state;
-  byId("error").textContent = message;
   if (state === "counted") return;
-  byId("count").textContent = "";
+  byId("count").textContent = byId("error").textContent = "";
   byId("unit").textContent = "tokens";
-  if (state !== "counting") for (const id of ["parts-card", "prompt-card", "curl-card"]) byId(id).hidden = true;
+  if (state !== "counting") for (const id of ["parts-card", "prompt-card", "curl-card", "compare-card"]) byId(id).hidden = true;
 }
 
-function fail(error) {
-  // Sending the same input again helps only if the input was not at fault.
-  byId("retry").hidden = !(error.status === 0 || error.status === 408 || error.status >= 429);
-  if (error.status === 401) askForKey();
-  else setState("failed", error.message);
-}
-
-/** Withdraws the count on show, and any on its way, then counts what is in the box now. */
-async function refresh(step = 0) {
+/** Withdraws the count on show, and any on its way. */
+function startOver() {
   latest.abort();
-  const { signal } = (latest = new AbortController());
+  expireComparison();
+  return (latest = new AbortController()).signal;
+}
+
+/** Counts what is in the box now. `pasted` says that the cursor may be taken to a slip, as nobody is typing there. */
+async function refresh({ step = 0, pasted = false } = {}) {
+  const signal = startOver();
   const source = readText();
   pieceStep = step;
-  expireComparison();
-  byId("clear").hidden = !source;
-  byId("unfold").hidden = !isFolded();
+  byId("size").textContent = "";
   setState(source ? "counting" : "empty");
-  if (!source) {
-    byId("size").textContent = "";
-    byId("compare-card").hidden = true;
-    return;
-  }
+  if (!source) return;
   let subject;
   const model = models[byId("model").selectedIndex];
   try {
     // A long input waits for a break in the typing.
     await pause(Math.min(source.length / 4000, 200), signal);
-    const { length } = new TextEncoder().encode(source);
-    byId("size").textContent = `${number(length)} ${plural(length, "byte")}`;
-    subject = readSubject(source, document.querySelector("[name=mode]:checked").value);
+    byId("size").textContent = counted(new TextEncoder().encode(source).length, "byte");
+    subject = readSubject(source, chosenMode());
     await count(model, subject, signal);
   } catch (error) {
     if (signal.aborted) return;
-    fail(error);
+    if (error.status === 401) return askForKey();
+    showReading(subject ?? { isRequest: true });
+    setState("failed");
+    showFailure(error, source, model);
+    if (pasted && error instanceof JsonSlip && document.activeElement === byId("input")) moveCursor(error.offset);
   }
   // Another model may count what this one cannot.
   byId("compare-card").hidden = !subject;
@@ -70,13 +68,15 @@ async function refresh(step = 0) {
 }
 
 async function count(model, subject, signal) {
-  if (!model) throw new Error("This server has no model that can count.");
+  if (!model) throw Object.assign(new Error("This server has listed no model that can count."), { status: 503 });
   const route = COUNTING_ROUTES.find((path) => model.endpoints.includes(path));
   const body = subject.body({ model: model.id, pieces: PIECE_LIMITS[pieceStep], include_prompt: subject.isRequest });
   const reply = await call(route, body, signal);
+  showReading(subject, reply.format);
   showExplanation(reply);
   showCurl(model, subject, reply.format);
   byId("curl-card").hidden = false;
+  byId("key-form").hidden = true;
   setState("counted");
 }
 
@@ -87,61 +87,61 @@ async function connect() {
     const ids = models.map((model) => model.id);
     const chosen = [recall("model"), STARTER].find((id) => ids.includes(id));
     byId("model").replaceChildren(...ids.map((id) => new Option(id, id, false, id === chosen)));
-    showApp(true);
+    showApp();
     refresh();
   } catch (error) {
-    showApp(error.status !== 401);
-    fail(error);
+    startOver();
+    if (error.status === 401) return askForKey();
+    showApp();
+    setState("failed");
+    showFailure(error);
   }
 }
 
-function showApp(shown) {
-  app.hidden = !shown;
-  byId("key-form").hidden = shown;
-  byId("forget-key").hidden = !shown || !currentKey();
-  byId(shown ? "input" : "key").focus();
+function showApp() {
+  app.hidden = false;
+  byId("key-form").hidden = true;
+  byId("forget-key").hidden = !currentKey();
+  byId("input").focus();
 }
 
+/** Once the box is on show, the form stands beside it and leaves the focus alone: the user may be typing. */
 function askForKey() {
-  latest.abort();
-  byId("key-error").textContent = currentKey() ? "The server refused that key." : "";
-  setKey("");
-  showApp(false);
-}
-
-function fill(text) {
-  writeText(text);
-  refresh();
-}
-
-function onClick(id, action) {
-  byId(id).addEventListener("click", action);
+  setState("locked");
+  byId("key-error").textContent = currentKey() ? "The server refused that key. If it was restarted, it may have a new one." : "";
+  const home = byId(app.hidden ? "entrance" : "result");
+  if (byId("key-form").parentNode !== home) home.append(byId("key-form"));
+  byId("key-form").hidden = false;
+  if (app.hidden) byId("key").focus();
 }
 
 for (const { title, hint, text } of EXAMPLES) {
   const button = element("button", "", element("b", "", title), " ", element("small", "", hint));
   button.addEventListener("click", () => {
-    document.querySelector("[name=mode][value=auto]").checked = true;
-    fill(text);
+    chooseMode("auto");
+    writeText(text);
   });
   byId("examples").append(button);
 }
 
-byId("editor").addEventListener("input", () => refresh());
-byId("model").addEventListener("input", (event) => remember("model", event.target.value));
-onClick("unfold", () => fill(readText()));
-onClick("clear", () => fill(""));
-onClick("retry", () => (models.length ? refresh() : connect()));
+onEdit((pasted) => refresh({ pasted }));
+byId("controls").addEventListener("change", () => {
+  remember("model", byId("model").value);
+  refresh();
+});
+onClick("retry", connect);
 onClick("more-tokens", () => {
   byId("tokens").focus();
-  refresh(pieceStep + 1);
+  refresh({ step: pieceStep + 1 });
 });
 onClick("compare", () => {
   toggleComparison();
-  refresh(pieceStep);
+  refresh({ step: pieceStep });
 });
 onClick("forget-key", () => {
   setKey("");
+  startOver();
+  app.hidden = byId("forget-key").hidden = true;
   connect();
 });
 byId("key-form").addEventListener("submit", (event) => {

@@ -10,7 +10,8 @@ export function recall(name) {
 
 export function remember(name, value) {
   try {
-    sessionStorage.setItem(`zenbat.${name}`, value);
+    if (value) sessionStorage.setItem(`zenbat.${name}`, value);
+    else sessionStorage.removeItem(`zenbat.${name}`);
   } catch {
     // The page works without it.
   }

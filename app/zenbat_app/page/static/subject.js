@@ -1,62 +1,89 @@
-// Turns what is in the box into request bodies.
+// Decides whether the box holds a text or a request, and turns it into request bodies.
 //
 // A pasted request is never serialised again: JavaScript would round big integers, write 1.0 as 1 and move numeric
 // keys to the front, and each of these changes the count.
 
+import { JsonSlip, scanJson } from "./json.js";
+
 // The page sets these itself.
 const OWN_FIELDS = ["model", "models", "pieces", "include_prompt"];
-// A request with a slip in its JSON should get an error, rather than a count of it as a text.
-const LOOKS_LIKE_A_REQUEST = /^(?:\{\s*"[^]*?(?<=")(?:messages|input|instructions)"\s*:|\[\s*\{[^{]*"role"\s*:)/;
+const ROLES = ["system", "developer", "user", "assistant", "tool", "function"];
+const ITEM_TYPES = ["function_call", "function_call_output", "reasoning"];
+// Those that hold more than a number or a flag.
+const REQUEST_FIELDS = `model models format messages system input instructions text tools tool_choice reasoning thinking
+  reasoning_effort response_format output_config stop stop_sequences stream_options include metadata client_metadata user
+  conversation previous_response_id context_management prompt_cache_key prompt_cache_options prompt_cache_retention
+  safety_identifier service_tier truncation chat_template_kwargs cache_salt request_id logit_bias moderation session_id
+  background_options mm_processor_kwargs structured_outputs stop_token_ids vllm_xargs`.split(/\s+/);
 
-/** `mode` is auto, text or request. Gives `isRequest`, and `body(fields)`: the JSON text with those fields added. */
+// These find a request in text that is not JSON, so any quotes will do, or none.
+const QUOTE = `\\\\?["'‘’“”]`;
+const field = (names) => `\\b(?:${names.join("|")})(?:${QUOTE})?\\s*:`;
+const HAS_MESSAGE = new RegExp(`${field(["role"])}\\s*${QUOTE}(?:${ROLES.join("|")})${QUOTE}`);
+const HAS_PROMPT_FIELD = new RegExp(field(["messages", "input", "instructions", "role"]));
+const PREAMBLE = /^(?:```\w*\s*)?(?:(?:\/\/.*|\/\*.*\*\/)\s+){0,20}/;
+const OPENS_OBJECT = new RegExp(`^(?:\\[\\s*)?\\{\\s*(?:${QUOTE}|\\w+\\s*:|/[/*]|#)`);
+const OPENS_WITH_FIELD = new RegExp(
+  `^(?:\\{\\s*(?:${QUOTE})?|")(?:model|messages|system|tools|input|instructions|max_tokens)(?:${QUOTE})?\\s*:`,
+);
+
+/**
+ * `mode` is auto, text or request. Gives `isRequest`; `doubt`, where Auto may have chosen wrongly; and `body(fields)`,
+ * the JSON text with those fields added. A request with a slip throws a JsonSlip: it is never counted as a text instead.
+ */
 export function readSubject(source, mode) {
-  const members = mode === "text" ? null : requestMembers(source.trim(), mode === "request");
+  const { members, doubt } = mode === "text" ? {} : readRequest(source, mode === "request");
   const rest = members ?? [`"text":${JSON.stringify(source)}`];
   const added = (fields) => Object.entries(fields).map(([name, value]) => `"${name}":${JSON.stringify(value)}`);
-  return { isRequest: members !== null, body: (fields) => `{${[...added(fields), ...rest].join(",")}}` };
+  return { isRequest: Boolean(members), doubt, body: (fields) => `{${[...added(fields), ...rest].join(",")}}` };
 }
 
-function requestMembers(json, required) {
-  let value;
+function readRequest(source, required) {
+  const json = source.trim();
+  let members;
   try {
-    value = JSON.parse(json);
-  } catch (error) {
-    if (!required && !LOOKS_LIKE_A_REQUEST.test(json)) return null;
-    throw new Error(`This request is not valid JSON: ${error.message}. To count it as it is, choose Text.`);
+    members = scanJson(json);
+  } catch (slip) {
+    if (!required && !isMeantAsRequest(json)) return { doubt: embeddedRequest(json) };
+    throw new JsonSlip(source.length - source.trimStart().length + slip.offset, slip.message);
   }
-  if (!required && !isRequest(value)) return null;
-  if (Array.isArray(value)) return [`"messages":${json}`];
+  const value = JSON.parse(json);
+  if (!required && !isRequest(value)) return { doubt: lookalike(value) ?? embeddedRequest(json) };
+  if (Array.isArray(value)) return { members: [`"messages":${json}`] };
   if (!json.startsWith("{")) throw new Error("A request is a JSON object, or a list of messages.");
-  return topLevelMembers(json).filter(({ name }) => !OWN_FIELDS.includes(name)).map(({ text }) => text);
+  return { members: members.filter(({ name }) => !OWN_FIELDS.includes(name)).map(({ text }) => text) };
 }
 
+function isMeantAsRequest(broken) {
+  const start = broken.replace(PREAMBLE, "");
+  return OPENS_WITH_FIELD.test(start) || (OPENS_OBJECT.test(start) && HAS_PROMPT_FIELD.test(start));
+}
+
+const isMessage = (item) =>
+  ITEM_TYPES.includes(item?.type) || (ROLES.includes(item?.role) && ("content" in item || "tool_calls" in item));
+const isHistory = (value) => Array.isArray(value) && value.some(isMessage);
+const promptField = (value) => ["messages", "input", "instructions"].find((name) => value?.[name] != null);
+
+/** Many documents have an `input` or `instructions`. A request has messages, or nothing that a count would leave out. */
 function isRequest(value) {
-  if (Array.isArray(value)) return value.length > 0 && value.every((message) => message?.role);
-  return (value?.messages ?? value?.input ?? value?.instructions ?? (value?.model && value.text)) != null;
+  if ([value, value?.messages, value?.input].some(isHistory)) return true;
+  const named = typeof value?.model === "string";
+  const prompted = named ? promptField(value) || typeof value.text === "string" : typeof value?.input === "string";
+  return Boolean(prompted) && !foreignField(value);
 }
 
-/** The name and the exact text of each member of an object, which must be valid JSON. */
-function topLevelMembers(json) {
-  const members = [];
-  let depth = 0;
-  let start = 1;
-  let name = null;
-  for (let at = 0; at < json.length; at++) {
-    const character = json[at];
-    if (character === '"') {
-      const opening = at;
-      while (json[++at] !== '"') if (json[at] === "\\") at++;
-      name ??= JSON.parse(json.slice(opening, at + 1));
-    } else if (character === "{" || character === "[") {
-      depth++;
-    } else if (character === "}" || character === "]") {
-      depth--;
-    }
-    if (name !== null && (depth === 0 || (depth === 1 && character === ","))) {
-      members.push({ name, text: json.slice(start, at) });
-      start = at + 1;
-      name = null;
-    }
-  }
-  return members;
+function foreignField(value) {
+  const isSetting = (name) => "model" in value && (value[name] === null || ["number", "boolean"].includes(typeof value[name]));
+  return Object.keys(value).find((name) => !REQUEST_FIELDS.includes(name) && !isSetting(name));
+}
+
+function lookalike(value) {
+  const name = promptField(value);
+  if (!name) return undefined;
+  const foreign = foreignField(value)?.slice(0, 40);
+  return `It has “${name}”, but ${foreign ? `“${foreign}” is not a field of a request` : "no model and no messages"}.`;
+}
+
+function embeddedRequest(text) {
+  return HAS_MESSAGE.test(text) ? "It holds chat messages. To count them as a request, paste the request's JSON alone." : undefined;
 }

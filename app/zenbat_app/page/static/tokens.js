@@ -1,6 +1,6 @@
 // The coloured tokens.
 
-import { byId, element, number } from "./dom.js";
+import { byId, element, number, sum } from "./dom.js";
 
 // How many pieces to ask for: at first, and after each "Show more".
 export const PIECE_LIMITS = [2_000, 10_000, 30_000];
@@ -12,7 +12,7 @@ let groups = [];
 export function showTokens(pieces, total) {
   groups = wholeCharacters(pieces);
   draw();
-  const shown = pieces.reduce((sum, piece) => sum + piece.tokens, 0);
+  const shown = sum(pieces.map((piece) => piece.tokens));
   const notes = [
     shown < total && `The first ${number(shown)} of ${number(total)} tokens.`,
     groups.some((group) => group.ids.length > 1) && "A small number marks a character that takes several tokens.",
