@@ -4,6 +4,7 @@ lazy from zenbat_app.cli.columns import print_columns
 lazy from zenbat_app.cli.options import config_option, json_option, with_settings
 lazy from zenbat_app.cli.terminal import printable
 lazy from zenbat_app.hooks import Command, Extension, hookimpl
+lazy from zenbat_app.http.app import create_app
 lazy from zenbat_app.http.config import GRACE_SECONDS, MAX_BODY_BYTES
 lazy from zenbat_app.http.errors import AnthropicError, ApiError, ClientGone, OpenAIError, as_api_error, echo
 lazy from zenbat_app.http.keys import invalid_key, presented_keys
@@ -21,6 +22,7 @@ __all__ = [
     "Service",
     "as_api_error",
     "config_option",
+    "create_app",
     "echo",
     "hookimpl",
     "invalid_key",

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pluggy
+lazy from litestar import Request
 lazy from litestar.types import ControllerRouterHandler
 
-lazy from zenbat import Registry, Settings
+lazy from zenbat import JsonObject, Registry, Settings
 
 PROJECT = "zenbat_app"
 
@@ -18,6 +19,7 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 # A dataclass reads its annotations, which would import Litestar for every command.
 type Routes = Sequence[ControllerRouterHandler]
+type ModelsEditor = Callable[[Request[Any, Any, Any], list[JsonObject]], Awaitable[list[JsonObject]]]
 
 
 class Command(NamedTuple):
@@ -39,6 +41,8 @@ class Extension:
     accepts_key: Callable[[str], Awaitable[bool]] | None = None
     # The further paths that /v1/models lists for a model's id.
     endpoints: Callable[[str], Sequence[str]] = lambda model_id: ()
+    # Gets a request to /v1/models and the entries of its reply, and gives the entries to send.
+    edit_models: ModelsEditor | None = None
 
 
 @hookspec

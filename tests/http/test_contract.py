@@ -32,7 +32,7 @@ def unknown(path, model):
 
 @pytest.fixture(params=["whole", "chunked"])
 def post(server, request):
-    """A body with a length takes the quick path, and a chunked one the ordinary path. They must agree."""
+    """A body with a length and a chunked one must agree."""
 
     def send(path, body):
         raw = body if isinstance(body, bytes) else json.dumps(body, ensure_ascii=False).encode()
@@ -166,6 +166,8 @@ def test_bad_keys(server, method, path, headers, message):
         {"authorization": f"bearer  {KEY}"},
         {"authorization": "Bearer other", "x-api-key": KEY},
         {"content-type": "Application/JSON; charset=utf-8", "anthropic-version": "x", "x-note": b"\xe9"},
+        # As Java's HttpClient and `curl --http2` send.
+        {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""},
     ],
 )
 def test_accepted_headers(server, headers):
@@ -194,7 +196,7 @@ def test_an_early_refusal_reaches_a_client_that_is_still_writing(server, path, k
 
 def test_wrong_method(server):
     reply = server.get(TOKENIZE)
-    assert (reply.status_code, reply.headers["allow"], list(reply.json())) == (405, "POST", ["error"])
+    assert (reply.status_code, reply.headers["allow"], list(reply.json())) == (405, "POST, OPTIONS", ["error"])
 
 
 def test_models(server):

@@ -1,19 +1,28 @@
-"""What is counted on the event loop must be quick, whatever a small request makes a format write."""
+"""Where a request is counted: only what is surely quick may use the event loop or the ordinary chats' threads."""
 
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
-import zenbat
-from support.tiny import jinja_counter, user
-from zenbat.requests import read_request
-from zenbat_app.http.route import Call, NotQuick
-from zenbat_app.http.routes.counts import ROUTES
+from support.server import chat, wait_for
+
+TOKENIZE = "/v1/tokenize"
 
 
-def test_a_prompt_that_outgrows_its_request_leaves_the_event_loop(tmp_path):
-    counter = jinja_counter(tmp_path, "{% for _ in range(1000) %}{{ messages[0].content }}{% endfor %}")
-    call, short, long = Call(ROUTES[0], zenbat.Registry()), read_request([user("x")]), read_request([user("x" * 100)])
-    assert call.count(counter, long) == 100_000
-    call.is_quick = lambda _: True
-    assert call.count(counter, short) == 1000
-    with pytest.raises(NotQuick):
-        call.count(counter, long)
+def test_a_small_request_is_counted_on_the_event_loop_unless_its_prompt_outgrows_it(server):
+    def on_loop(chars):
+        return server.post(TOKENIZE, chat("Where", str(chars))).json()["tokens"] == chars + 1
+
+    assert not on_loop(1)
+    wait_for(lambda: on_loop(1), 20)
+    assert not on_loop(100_000) and not on_loop(3_000_000)
+
+
+def test_costly_requests_hold_up_no_ordinary_chat(server, tmp_path):
+    gate = tmp_path / "gate"
+    with ThreadPoolExecutor(10) as pool:
+        batch = {"model": "Moody", "items": [chat("Moody", f"wait {gate}")]}
+        replies = [pool.submit(server.post, "/v1/batch", batch) for _ in range(10)]
+        wait_for(gate.exists)
+        try:
+            assert server.post(TOKENIZE, chat("Org/Bytes", "a" * 400_000), timeout=20).json()["tokens"] == 400_000
+        finally:
+            wait_for(lambda: gate.unlink(missing_ok=True) or all(reply.done() for reply in replies))

@@ -12,9 +12,9 @@ import pytest
 
 from support.reference import GLM, STARTER, needs_data
 from support.server import KEY, chat, serve, wait_for
-from zenbat_app.http import body
+from zenbat_app.http import budget
+from zenbat_app.http.config import MIB
 from zenbat_app.http.errors import ApiError
-from zenbat_app.http.lanes import MIB, Lanes
 from zenbat_app.http.memory import CollectorPause
 
 TOKENIZE = "/v1/tokenize"
@@ -70,51 +70,74 @@ def test_stalled_clients_hold_up_nobody(server):
             assert server.post(TOKENIZE, chat("Org/Bytes", "a" * size), timeout=20).json()["tokens"] == size
 
 
-def sender(chunks, then_stall=False):
-    async def receive():
-        nonlocal chunks
-        await asyncio.sleep(3600 if then_stall and not chunks else 0)
-        chunks -= 1
-        return {"type": "http.request", "body": bytes(MIB), "more_body": then_stall or chunks > 0}
-
-    return receive
+async def sender(chunks, then_stall=False):
+    for _ in range(chunks):
+        await asyncio.sleep(0)
+        yield bytes(MIB)
+    await asyncio.sleep(3600 if then_stall else 0)
 
 
-async def upload(lanes, receive, seen):
-    incoming = body.Upload(lanes, receive)
+async def upload(bodies, chunks, seen, owner=None, hold=0.005):
+    incoming = budget.Upload(bodies, owner)
     try:
-        raw = await incoming.read({b"content-length": b"%d" % (8 * MIB)})
-        await asyncio.sleep(0.005)
-        seen.append(incoming.lane.held)
+        raw = await incoming.read(chunks, 8 * MIB)
+        await asyncio.sleep(hold)
+        seen.append(bodies.total)
         return len(raw)
     finally:
         incoming.release()
 
 
 def test_bytes_in_flight_are_bounded_even_beside_stalled_uploads(monkeypatch):
-    monkeypatch.setattr(body, "TURN_SECONDS", 0.05)
+    monkeypatch.setattr(budget, "TURN_SECONDS", 0.05)
 
     async def main():
-        lanes, seen = Lanes(), []
-        lane = lanes.all[-1]
-        lane.budget = 32 * MIB
-        stalled = [asyncio.create_task(upload(lanes, sender(7, then_stall=True), seen)) for _ in range(5)]
+        bodies, seen = budget.BodyBudget(32 * MIB), []
+        stalled = [asyncio.create_task(upload(bodies, sender(7, then_stall=True), seen)) for _ in range(5)]
         await asyncio.sleep(0.01)
-        assert await asyncio.gather(*[upload(lanes, sender(8), seen) for _ in range(20)]) == [8 * MIB] * 20
+        assert await asyncio.gather(*[upload(bodies, sender(8), seen) for _ in range(20)]) == [8 * MIB] * 20
         assert 35 * MIB < max(seen) <= 64 * MIB
         for task in stalled:
             task.cancel()
         await asyncio.wait(stalled)
-        assert lane.held == 0 and not lane.turn.locked()
+        assert bodies.total == 0 and not bodies.turns and not bodies.held
+
+    asyncio.run(asyncio.wait_for(main(), 30))
+
+
+def test_one_owner_that_fills_the_budget_shuts_no_other_out():
+    async def main():
+        bodies = budget.BodyBudget(32 * MIB, own=8 * MIB)
+        greedy = [asyncio.create_task(upload(bodies, sender(8), [], "a", hold=3600)) for _ in range(20)]
+        await asyncio.sleep(0.05)
+        assert await asyncio.gather(*[upload(bodies, sender(8), [], "b") for _ in range(5)]) == [8 * MIB] * 5
+        assert 32 * MIB <= bodies.total <= 64 * MIB and not any(task.done() for task in greedy)
+
+    asyncio.run(asyncio.wait_for(main(), 30))
+
+
+def test_stalled_uploads_cannot_pile_up_past_twice_the_budget(monkeypatch):
+    monkeypatch.setattr(budget, "TURN_SECONDS", 0.01)
+
+    async def main():
+        bodies = budget.BodyBudget(32 * MIB)
+        stalled = [asyncio.create_task(upload(bodies, sender(7, then_stall=True), [])) for _ in range(20)]
+        done, _ = await asyncio.wait(stalled, return_when=asyncio.FIRST_COMPLETED)
+        assert done.pop().exception().status == 408 and bodies.total <= 72 * MIB
 
     asyncio.run(asyncio.wait_for(main(), 30))
 
 
 def test_an_idle_upload_ends(monkeypatch):
-    monkeypatch.setattr(body, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(budget, "IDLE_SECONDS", 0.01)
     with pytest.raises(ApiError) as refusal:
-        asyncio.run(upload(Lanes(), sender(1, then_stall=True), []))
+        asyncio.run(upload(budget.BodyBudget(), sender(1, then_stall=True), []))
     assert refusal.value.status == 408
+
+
+def test_an_endless_header_is_refused(server):
+    with socket.create_connection(("127.0.0.1", server.port)) as link, pytest.raises(ConnectionError):
+        link.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nx-note: " + b"a" * 64 * MIB)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """`zenbat serve` as a process: keys, logs, signals and workers."""
 
+import asyncio
 import json
 import os
 import re
@@ -16,6 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.command import zenbat
 from support.reference import STARTER
 from support.server import KEY, chat, serve, serve_odd_models, wait_for
+from zenbat import InvalidSettings
+from zenbat_app import create_app
 
 TOKENIZE = "/v1/tokenize"
 
@@ -42,15 +45,16 @@ def test_a_made_key_is_printed_ready_to_paste_and_never_logged(bare_tokenizer):
 
 
 def test_keys_from_both_places_and_a_broken_plugin(tmp_path):
-    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbfkey-c\r\n\r\n# a note\r\n key-d \r\n")
+    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbfkey-c\r\n\r\n# a note\r\n key-d  # shared by ana, bob\r\nkey#e")
     (tmp_path / "broken.py").write_text("raise ValueError('no good')")
-    env = {"ZENBAT_API_KEYS": "key-a, key-b,", "PYTHONPROFILEIMPORTTIME": "1"}
+    env = {"ZENBAT_API_KEYS": "key-a, key-b, # for ana, eve", "PYTHONPROFILEIMPORTTIME": "1"}
     with serve("--keys-file", tmp_path / "keys", "--plugin-dir", tmp_path, key=None, env=env) as server:
-        keys = ["key-a", "key-b", "key-c", "key-d", "# a note"]
-        assert [server.get("/v1/models", headers={"x-api-key": key}).status_code for key in keys] == [200] * 4 + [401]
+        keys = ["key-a", "key-b", "key-c", "key-d", "key#e", "# a note", "bob", "eve", "key"]
+        statuses = [server.get("/v1/models", headers={"x-api-key": key}).status_code for key in keys]
+        assert statuses == [200] * 5 + [401] * 4
         assert "key-" not in server.output and "#key" not in server.output
         assert "no good" in server.log
-        assert "litestar" in server.log and "zenbat_meter" not in server.log and "sqlalchemy" not in server.log
+        assert "litestar" in server.log and "aiohttp" not in server.log and "sqlalchemy" not in server.log
 
 
 def test_no_keys_and_no_orphans():
@@ -62,10 +66,12 @@ def test_no_keys_and_no_orphans():
 
 def test_mistakes_are_one_line(server, tmp_path):
     (tmp_path / "empty").write_text("\n")
+    (tmp_path / "unmarked").write_text("key-a\nkey-b# shared by ana, bob\n")
     for arguments, cause in [
         (["--port", server.port], "already in use"),
         (["--port", 0, "--preload", "smollm2"], f"did you mean {STARTER}"),
         (["--port", 0, "--keys-file", tmp_path / "empty"], "holds no key"),
+        (["--port", 0, "--keys-file", tmp_path / "unmarked"], "line 2"),
         (["--port", 0, "--no-keys"], "keys are set too"),
     ]:
         result = zenbat("serve", *arguments, env={"ZENBAT_API_KEYS": KEY})
@@ -81,12 +87,27 @@ def test_sigterm_finishes_the_requests_in_flight(tmp_path):
         wait_for(lambda: all(gate.exists() for gate in gates))
         server.process.terminate()
         wait_for(lambda: refuses_connections(server))
+        # As make does.
+        server.process.terminate()
         with pytest.raises(subprocess.TimeoutExpired):
             server.process.wait(0.5)
         for gate in gates:
             gate.unlink()
         assert [reply.result().json()["tokens"] for reply in replies] == [4, 4]
         assert server.process.wait(20) == 0
+
+
+def test_the_app_runs_without_our_server(monkeypatch):
+    monkeypatch.delenv("ZENBAT_API_KEYS", raising=False)
+    with pytest.raises(InvalidSettings, match="ZENBAT_API_KEYS"):
+        create_app()
+    monkeypatch.setenv("ZENBAT_API_KEYS", KEY)
+
+    async def statuses():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app()), base_url="http://test") as client:
+            return [(await client.get("/v1/models", headers={"x-api-key": key})).status_code for key in (KEY, "no")]
+
+    assert asyncio.run(statuses()) == [200, 401]
 
 
 def requests_by_labels(server):

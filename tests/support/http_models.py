@@ -1,5 +1,6 @@
 """A drop-in plugin for the HTTP tests: models that count bytes, each with one oddity."""
 
+import threading
 import time
 from pathlib import Path
 
@@ -44,11 +45,18 @@ def moody(conversation):
     return word
 
 
+def where(conversation):
+    """A prompt as long as the text says, and one longer on the event loop's thread."""
+    text = joined(conversation)
+    return "a" * ((int(text) if text.isdigit() else 0) + (threading.current_thread() is threading.main_thread()))
+
+
 @hookimpl
 def zenbat_models():
     return [
         Model("Org/Bytes", Bytes(), PythonTemplate(joined)),
         Model("Moody", Bytes(), PythonTemplate(moody)),
+        Model("Where", Bytes(), PythonTemplate(where)),
         Model("Only-Tokenize", Bytes(), PythonTemplate(joined), endpoints=[endpoints.TOKENIZE]),
         Model("Only-Batch", Bytes(), endpoints=[endpoints.BATCH]),
         Model("Missing", TokenizerJson(LocalFolder(Path(__file__).parent).file("absent.json")), PythonTemplate(joined)),

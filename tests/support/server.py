@@ -56,7 +56,7 @@ class Server:
     @property
     def worker_pids(self):
         """Of every worker so far, oldest first."""
-        return [int(pid) for pid in re.findall(r"Spawning worker-\d+ with PID: (\d+)", self.log)]
+        return [int(pid) for pid in re.findall(r'"worker started", "worker": (\d+)', self.log)]
 
     def post(self, path, body, **options):
         return self.client.post(path, json=body, **options)

@@ -2,21 +2,20 @@
 
 import json
 import logging.config
-import os
 import secrets
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from zenbat import Registry, Settings
 from zenbat_app.cli.options import with_settings
 from zenbat_app.hooks import Plugins
-
-if TYPE_CHECKING:
-    from zenbat import Registry, Settings
-    from zenbat_app.http.config import LogFormat
+from zenbat_app.http import server
+from zenbat_app.http.config import LogFormat, ServerConfig
+from zenbat_app.http.keys import configured_keys
+from zenbat_app.http.logs import log_config
 
 ALL = "all"
 STARTER = "SmolLM2-135M-Instruct"
@@ -68,12 +67,7 @@ def command(
 
     Keys come from ZENBAT_API_KEYS (comma-separated) and --keys-file. With none set, one is made for this run.
     """
-    from zenbat import Registry
-    from zenbat_app.http import server
-    from zenbat_app.http.config import ServerConfig
-    from zenbat_app.http.logs import log_config
-
-    keys = _configured_keys(keys_file)
+    keys = configured_keys(keys_file)
     if no_keys and keys:
         raise click.UsageError("--no-keys was given, but keys are set too; drop one or the other")
     plugins = Plugins()
@@ -93,29 +87,17 @@ def command(
         log_format=log_format,
         access_log=access_log,
     )
-    address, port = server.free_address(host, port)
+    listener = server.listen(host, port)
     plugins.prepare(settings)
-    shown = server.local_address(address)
+    address, port, *_ = listener.getsockname()
+    shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
     model_id = next(iter(config.preload), STARTER if STARTER in registry else "MODEL")
-    server.run(config, address, port, lambda: click.echo(_banner(url, generated, no_keys, model_id)))
+    server.run(config, listener, lambda: click.echo(_banner(url, generated, no_keys, model_id)))
 
 
 def _split(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, text.split(","))))
-
-
-def _configured_keys(keys_file: Path | None) -> tuple[str, ...]:
-    keys = _split(os.environ.get("ZENBAT_API_KEYS", ""))
-    if keys_file:
-        lines = keys_file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        listed = _split(",".join(line for line in lines if not line.lstrip().startswith("#")))
-        if not listed:
-            raise click.ClickException(f"{keys_file} holds no key")
-        keys += listed
-    if not all(key.isascii() and key.isprintable() for key in keys):
-        raise click.ClickException("a key holds characters that no header can carry; use ASCII, in a UTF-8 file")
-    return keys
 
 
 def _countable(registry: Registry, name: str) -> str:

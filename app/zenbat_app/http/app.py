@@ -2,55 +2,93 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from time import perf_counter
 from typing import Any
 
-from litestar import Litestar, Request, Response
+from litestar import Litestar, Response
+from litestar.config.cors import CORSConfig
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
+from litestar.types import ASGIApp
 
 from zenbat_app import page
-from zenbat_app.http import models, operations
-from zenbat_app.http.config import ServerConfig
+from zenbat_app.http import openapi
+from zenbat_app.http.config import MAX_BODY_BYTES, ServerConfig
 from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error, echo
-from zenbat_app.http.front import Front
-from zenbat_app.http.lanes import MAX_BODY_BYTES
-from zenbat_app.http.routes import json_routes
-from zenbat_app.http.service import Service
+from zenbat_app.http.routes import HANDLERS
+from zenbat_app.http.service import AnyRequest, Service
+
+DRAIN_SECONDS, DRAIN_IDLE_SECONDS, DRAIN_BYTES = 60, 1, 8 * MAX_BODY_BYTES
 
 
-def create_app(config: ServerConfig) -> Front:
+def create_app(config: ServerConfig | None = None) -> ASGIApp:
+    """For any ASGI server. With no `config`, the settings and the keys come from the environment."""
+    config = config or ServerConfig.from_environment()
     service = Service(config)
-
-    @asynccontextmanager
-    async def lifespan(_: Litestar) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for extension in service.extensions:
-                await stack.enter_async_context(extension.lifespan())
-            preload = asyncio.create_task(service.readiness.preload())
-            yield
-            preload.cancel()
-
-    added = [route for extension in service.extensions for route in extension.routes]
-    litestar = Litestar(
-        [
-            *models.HANDLERS,
-            *operations.HANDLERS,
-            *page.HANDLERS,
-            *added,
-        ],
+    origins = list(config.settings.cors_origins)
+    app = Litestar(
+        [*HANDLERS, openapi.document, *page.HANDLERS, *(route for one in service.extensions for route in one.routes)],
         state=State({"service": service}),
-        lifespan=[lifespan],
+        lifespan=[_lifespan],
         exception_handlers={Exception: _error_response},
         request_max_body_size=MAX_BODY_BYTES,
-        openapi_config=None,
+        cors_config=CORSConfig(allow_origins=origins) if origins else None,
+        openapi_config=openapi.config(),
         logging_config=None,
     )
-    return Front(service, json_routes(), litestar)
+    return _observed(app, service)
 
 
-def _error_response(_: Request[Any, Any, Any], error: Exception) -> Response[OpenAIError]:
+@asynccontextmanager
+async def _lifespan(app: Litestar) -> AsyncIterator[None]:
+    service: Service = app.state["service"]
+    async with AsyncExitStack() as stack:
+        for extension in service.extensions:
+            await stack.enter_async_context(extension.lifespan())
+        stack.callback(asyncio.create_task(service.readiness.preload()).cancel)
+        yield
+
+
+def _error_response(_: AnyRequest, error: Exception) -> Response[OpenAIError]:
     if isinstance(error, HTTPException) and error.status_code < 500:
         error = ApiError(error.status_code, echo(error.detail), headers=error.headers)
     refusal = as_api_error(error)
     return Response(refusal.body, status_code=refusal.status, headers=refusal.headers, media_type="application/json")
+
+
+def _observed(app: Litestar, service: Service) -> ASGIApp:
+    """Records each reply, and drains a refused body. It wraps the app, as a 404 never reaches Litestar's middleware."""
+
+    async def observe(scope: Any, receive: Any, send: Any) -> None:
+        started, size, complete = perf_counter(), 0, False
+
+        async def receive_and_measure() -> Any:
+            nonlocal size, complete
+            message = await receive()
+            size += len(message.get("body", b""))
+            complete = not message.get("more_body")
+            return message
+
+        async def send_and_record(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                if message["status"] >= 400 and not complete and (size or b"expect" not in dict(scope["headers"])):
+                    await _drain(receive)
+                route, model = scope.get("path_template") or "other", scope["state"].get("model", "")
+                service.metrics.record(route, model, message["status"], size, perf_counter() - started)
+            await send(message)
+
+        await app(scope, receive_and_measure, send_and_record)
+
+    return observe
+
+
+async def _drain(receive: Any) -> None:
+    """A client that is refused while it still writes would see only a broken pipe."""
+    size = 0
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAIN_SECONDS):
+            while size < DRAIN_BYTES and (part := await asyncio.wait_for(receive(), DRAIN_IDLE_SECONDS)).get(
+                "more_body"
+            ):
+                size += len(part["body"])

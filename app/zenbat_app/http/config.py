@@ -1,10 +1,13 @@
 """What `zenbat serve` hands to each worker."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from zenbat import Settings
+from zenbat import InvalidSettings, Settings
+from zenbat_app.hooks import Plugins
+from zenbat_app.http.keys import configured_keys
 
 LogFormat = Literal["json", "text"]
 
@@ -29,3 +32,12 @@ class ServerConfig:
     access_log: bool = False
     # Where several workers keep their metrics and their readiness.
     run_dir: Path | None = None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """For another ASGI server, where nobody would see a key that was made for the run."""
+        settings, keys, plugins = Settings.load(), configured_keys(os.environ.get("ZENBAT_API_KEYS_FILE")), Plugins()
+        if not keys and not plugins.issue_keys(settings):
+            raise InvalidSettings("set ZENBAT_API_KEYS or ZENBAT_API_KEYS_FILE")
+        plugins.prepare(settings)
+        return cls(settings, keys)

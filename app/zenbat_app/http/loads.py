@@ -4,7 +4,6 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Sequence
 from concurrent.futures import Future
 
 from zenbat import Counter, ModelUnavailable
@@ -22,15 +21,12 @@ class Loads:
         self._running: dict[tuple[Counter, bool], tuple[asyncio.Future[None], float]] = {}
         self._logged: dict[Counter, tuple[str, float]] = {}
 
-    async def failures(
-        self, counters: Sequence[Counter], chat: bool, patience: float | None
-    ) -> dict[tuple[Counter, bool], bool]:
-        """The loads that did not succeed, and whether each is still going on."""
-        await asyncio.gather(*[self.load(counter, chat=chat, patience=patience) for counter in counters])
-        missing = [(counter, chat) for counter in counters if not counter.is_loaded(chat=chat)]
-        return {key: key in self._running and time.monotonic() < self._running[key][1] for key in missing}
+    def is_loading(self, counter: Counter, *, chat: bool) -> bool:
+        """Whether a load goes on, and is not yet overdue."""
+        running = self._running.get((counter, chat))
+        return running is not None and time.monotonic() < running[1]
 
-    async def load(self, counter: Counter, *, chat: bool, patience: float | None = None) -> bool:
+    async def load(self, counter: Counter, *, chat: bool = True, patience: float | None = None) -> bool:
         """Whether the counter is ready. If not, the cause is in the log."""
         if counter.is_loaded(chat=chat):
             return True

@@ -8,7 +8,7 @@ from typing import Any
 
 from zenbat_app.http.config import LogFormat
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName", "color_message"}
 
 
 class LineFormatter(logging.Formatter):
@@ -33,12 +33,12 @@ class LineFormatter(logging.Formatter):
 
 
 def log_config(log_format: LogFormat) -> dict[str, Any]:
-    """For `logging.config.dictConfig`, which Granian calls in the parent and in each worker."""
+    """For `logging.config.dictConfig`, in the parent and in each worker."""
     return {
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"line": {"()": LineFormatter, "log_format": log_format}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
-        "loggers": {"zenbat": {"level": "INFO"}, "zenbat_meter": {"level": "INFO"}, "_granian": {"propagate": True}},
+        "loggers": {"zenbat": {"level": "INFO"}},
     }

@@ -1,10 +1,14 @@
-"""Prometheus metrics. Every label is a route, a registered id or a status, so no caller can invent one."""
+"""Prometheus metrics and the access log. A label is a route, a registered id or a status: no caller can invent one."""
 
+import logging
 from collections.abc import Callable
-from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
+
+from zenbat_app.http.config import ServerConfig
+
+logger = logging.getLogger("zenbat.access")
 
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
@@ -12,9 +16,10 @@ _Add = Callable[[float], None]
 
 
 class Metrics:
-    """With several workers, PROMETHEUS_MULTIPROC_DIR names `shared_dir` and the values live in files there."""
+    """With several workers, PROMETHEUS_MULTIPROC_DIR names `config.run_dir` and the values live in files there."""
 
-    def __init__(self, shared_dir: Path | None) -> None:
+    def __init__(self, config: ServerConfig) -> None:
+        self._access_log = config.access_log
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = own = CollectorRegistry()
         self._requests = Counter("zenbat_requests", "Requests answered.", ["route", "model", "status"], registry=own)
@@ -22,9 +27,9 @@ class Metrics:
         self._seconds = Histogram(
             "zenbat_request_duration_seconds", "Time from headers to reply.", ["route"], buckets=BUCKETS, registry=own
         )
-        if shared_dir:
+        if config.run_dir:
             self._registry = CollectorRegistry()
-            MultiProcessCollector(self._registry, str(shared_dir))  # type: ignore[no-untyped-call]
+            MultiProcessCollector(self._registry, str(config.run_dir))  # type: ignore[no-untyped-call]
         # Looking labels up costs more than the rest of a record.
         self._series: dict[tuple[str, str, int], tuple[_Add, _Add, _Add]] = {}
 
@@ -40,6 +45,9 @@ class Metrics:
         add_request(1)
         add_bytes(size)
         add_seconds(seconds)
+        if self._access_log:
+            fields = {"route": route, "model": model, "status": status, "bytes": size, "seconds": round(seconds, 6)}
+            logger.info("request", extra=fields)
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Literal, TypedDict
 
+from filelock import FileLock, Timeout
+
 from zenbat import Registry
 from zenbat_app.http.config import ServerConfig
 from zenbat_app.http.loads import Loads
@@ -35,7 +37,9 @@ class Readiness:
             if not self._ready:
                 await asyncio.sleep(RETRY_SECONDS)
         if self._config.run_dir:
-            (self._config.run_dir / f"{os.getpid()}.ready").touch()
+            # The system frees the lock when this worker dies.
+            self._marker = FileLock(self._config.run_dir / f"{os.getpid()}.ready")
+            self._marker.acquire()
 
     def report(self) -> ReadyReply:
         ready = self._ready
@@ -48,8 +52,7 @@ class Readiness:
 
 def _is_running(marker: Path) -> bool:
     try:
-        os.kill(int(marker.stem), 0)
-    except OSError:
-        marker.unlink(missing_ok=True)
-        return False
-    return True
+        with FileLock(marker, blocking=False):
+            return False
+    except Timeout:
+        return True

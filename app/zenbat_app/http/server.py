@@ -1,7 +1,12 @@
-"""Runs the workers under Granian."""
+"""Runs the workers, each a uvicorn server on the one listening socket.
 
-import _thread
+uvicorn's own supervisor does not fit: it goes on accepting connections while it stops, leaves its workers running
+if it is killed, and exits with status 0 when they cannot start.
+"""
+
 import gc
+import logging.config
+import multiprocessing
 import os
 import signal
 import socket
@@ -10,130 +15,141 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
-from multiprocessing import parent_process
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
+lazy import resource
 
-from granian.constants import Interfaces
-from granian.server.mp import MPServer
+lazy import tokenizers
+lazy import uvicorn
 
-from zenbat import InvalidSettings
-from zenbat_app.http.config import ServerConfig
+from zenbat import InvalidSettings, ZenbatError
+from zenbat_app.http import memory
+from zenbat_app.http.config import GRACE_SECONDS, ServerConfig
 from zenbat_app.http.logs import log_config
+lazy from zenbat_app.http.app import create_app
 
-# How long requests in flight may take after SIGTERM.
-GRACE_SECONDS = 60
+logger = logging.getLogger("zenbat.http")
+
 BACKLOG = 4096
+# Longer than load balancers and SDKs keep an idle connection, so that none sends on one that we are closing.
+KEEP_ALIVE_SECONDS = 620
+CANNOT_START = 3
 
 
-class _Supervisor(MPServer):
-    def signal_handler_interrupt(self, *_: Any) -> None:
-        """Granian's handler takes a lock that the code it interrupts may hold, as when make repeats a SIGTERM."""
-        self.interrupt_signal = True
-        # Unlike threading.Thread, this takes no lock either.
-        _thread.start_new_thread(self.main_loop_interrupt.set, ())
-
-    def _respawn_workers(self, workers: list[int], *arguments: Any, **options: Any) -> None:
-        """Granian exits if a new worker soon dies. That suits one that cannot start, not one that is killed."""
-        killed = [index for index in workers if (self.wrks[index].inner.exitcode or 0) < 0]
-        super()._respawn_workers(workers, *arguments, **options)
-        for index in killed:
-            del self.respawned_wrks[index]
-
-
-def free_address(host: str, port: int) -> tuple[str, int]:
-    """Granian's sockets share their port, so a second server would silently take half of the first one's requests."""
+def listen(host: str, port: int) -> socket.socket:
     try:
         family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        with socket.create_server((str(address[0]), port), family=family) as probe:
-            return str(address[0]), probe.getsockname()[1]
+        return socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=address[0] == "::")
     except (OSError, UnicodeError) as error:
         cause = os.strerror(error.errno) if type(error) is OSError and error.errno else error
         raise InvalidSettings(f"cannot listen on {host} port {port}: {cause}; choose with --host and --port") from None
 
 
-def run(config: ServerConfig, address: str, port: int, on_listening: Callable[[], None]) -> None:
-    server = _Supervisor(
-        "zenbat",
-        address,
-        port,
-        interface=Interfaces.RSGI,
-        workers=config.workers,
-        websockets=False,
-        backlog=BACKLOG,
-        # Past this, Granian answers 503 by itself. Requests wait in our lanes instead.
-        backpressure=1_000_000,
-        respawn_failed_workers=True,
-        workers_kill_timeout=GRACE_SECONDS,
-        log_dictconfig=log_config(config.log_format),
-    )
-    _allow_many_connections()
-    threading.Thread(target=_await_listening, args=(address, port, on_listening), daemon=True).start()
-    with ExitStack() as stack:
+def run(config: ServerConfig, listener: socket.socket, on_started: Callable[[], None]) -> None:
+    """Until SIGTERM or Ctrl-C. A worker that dies is replaced."""
+    context = multiprocessing.get_context("spawn")
+    # Workers stop when this pipe closes, which it also does when we are killed.
+    stop_reader, stop_writer = context.Pipe(duplex=False)
+
+    def start() -> BaseProcess:
+        worker = context.Process(target=_work, args=(config, listener, stop_reader))
+        worker.start()
+        logger.info("worker started", extra={"worker": worker.pid})
+        return worker
+
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
         # prometheus_client reads this on import. One that is meant for another program must not reach it.
         os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
         if config.workers > 1:
-            run_dir = os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="zenbat-")
-            )
+            run_dir = stack.enter_context(tempfile.TemporaryDirectory(prefix="zenbat-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = run_dir
             config = replace(config, run_dir=Path(run_dir))
-        server.serve(target_loader=partial(_start_worker, config), wrap_loader=False)
+        workers: list[BaseProcess] = []
+        stack.callback(_join, workers)
+        stack.callback(stop_writer.close)
+        stack.enter_context(listener)
+        _on_stop_signals(_interrupt_once)
+        workers += [start() for _ in range(config.workers)]
+        on_started()
+        while True:
+            ended = wait([worker.sentinel for worker in workers])
+            for index, worker in enumerate(workers):
+                if worker.sentinel in ended:
+                    worker.join()
+                    if worker.exitcode == CANNOT_START:
+                        raise ZenbatError("a worker could not start; the log above has the cause")
+                    logger.error("worker died", extra={"worker": worker.pid, "status": worker.exitcode})
+                    workers[index] = start()
 
 
-def _await_listening(address: str, port: int, then: Callable[[], None]) -> None:
-    while True:
-        try:
-            socket.create_connection((local_address(address), port), timeout=1).close()
-        except OSError:
-            time.sleep(0.02)
-        else:
-            return then()
+def _on_stop_signals(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
 
 
-def local_address(address: str) -> str:
-    """Where this machine reaches a server that listens on `address`."""
-    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+def _interrupt_once(*_: object) -> None:
+    """`make` and some service managers send a signal twice."""
+    _on_stop_signals(signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
-def _allow_many_connections() -> None:
-    """The usual soft limit of 1,024 open files is less than a busy gateway's connections."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
-        if 0 <= soft < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+def _join(workers: list[BaseProcess]) -> None:
+    deadline = time.monotonic() + GRACE_SECONDS
+    for worker in workers:
+        worker.join(max(0, deadline - time.monotonic()))
+        worker.kill()
 
 
-def _start_worker(config: ServerConfig) -> Any:
-    import tokenizers
+def _work(config: ServerConfig, listener: socket.socket, stop: Any) -> None:
+    def stop_when_told() -> None:
+        wait([stop])
+        signal.raise_signal(signal.SIGTERM)
 
-    from zenbat_app.http import memory, shortcut
-    from zenbat_app.http.app import create_app
-    from zenbat_app.http.bridge import Bridge
+    # Before and after uvicorn handles them, these end the worker at once, and with no traceback.
+    _on_stop_signals(signal.SIG_DFL)
+    threading.Thread(target=stop_when_told, daemon=True).start()
+    logging.config.dictConfig(log_config(config.log_format))
+    try:
+        app = create_app(config)
+    except Exception as error:
+        logger.exception("worker cannot start", extra={"cause": str(error)})
+        sys.exit(CANNOT_START)
+    _tune_process()
+    settings = uvicorn.Config(
+        app,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = uvicorn.Server(settings)
+    server.run([listener])
+    sys.exit(0 if server.started else CANNOT_START)
 
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+
+def _tune_process() -> None:
     # A busy thread gives the event loop its turn this often.
     sys.setswitchinterval(0.001)
-    shortcut.install()
     memory.keep_buffers()
     # Requests run side by side, so splitting one over the library's own pool only adds CPU time.
     if hasattr(tokenizers, "set_max_threads"):
         tokenizers.set_max_threads(1)
-    app = Bridge(create_app(config))
     # What has been imported stays for good, and would make every full collection a pause.
     gc.freeze()
     # A parsed request is many objects and no cycle. The default would walk a large one again and again.
     gc.set_threshold(100_000)
-    return app
-
-
-def _stop_with_parent() -> None:
-    """A worker that outlived a killed parent would keep the port, and answer with the old settings."""
-    if parent := parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
+    if sys.platform != "win32":
+        # The usual soft limit of 1,024 open files is less than a busy gateway's connections.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard, hard)
+        )

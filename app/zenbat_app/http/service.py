@@ -1,73 +1,60 @@
-"""One worker's state. Litestar handlers get it with `Service.of(request)`."""
+"""One worker's state. A handler gets it with `Service.of(request)`."""
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections import defaultdict
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
-from time import perf_counter
 from typing import Any
 
+from litestar import Request
 from litestar.connection import ASGIConnection
 
 from zenbat import Counter, Registry
+from zenbat.requests.sessions import Sessions
 from zenbat_app.hooks import Plugins
-from zenbat_app.http.body import Upload, require_json
+from zenbat_app.http.body import declared_size, json_chunks
+from zenbat_app.http.budget import BodyBudget, Upload
 from zenbat_app.http.config import ServerConfig
 from zenbat_app.http.keys import Keys
-from zenbat_app.http.lanes import Lanes
 from zenbat_app.http.loads import Loads
 from zenbat_app.http.metrics import Metrics
+from zenbat_app.http.pool import Pool
 from zenbat_app.http.readiness import Readiness
-from zenbat_app.http.work import Work
 
+AnyRequest = Request[Any, Any, Any]
 Connection = ASGIConnection[Any, Any, Any, Any]
-
-logger = logging.getLogger("zenbat.access")
 
 
 class Service:
+    """Plugins may use `registry`, `body`, `run` and `load`."""
+
     def __init__(self, config: ServerConfig) -> None:
-        self.config = config
         self.registry = Registry.discover(config.settings)
         self.extensions = Plugins().extensions(config.settings, self.registry)
         self.keys = Keys(config.keys, self.extensions)
-        self.lanes = Lanes()
         self.loads = Loads(config.load_timeout)
-        self.work = Work(self.loads)
-        self.metrics = Metrics(config.run_dir)
+        self.load = self.loads.load
+        self.run = Pool().run
+        self.sessions = Sessions()
+        self.quick_streaks: defaultdict[Counter, int] = defaultdict(int)
+        self.metrics = Metrics(config)
         self.readiness = Readiness(config, self.registry, self.loads)
+        self._budget = BodyBudget()
 
     @staticmethod
     def of(request: Connection) -> Service:
-        service: Service = request.app.state.service
+        service: Service = request.app.state["service"]
         return service
-
-    async def read_body(self, request: Connection) -> bytes:
-        """A JSON request's bytes, for a Litestar handler. Raises the 408, the 413 and the 415."""
-        headers = dict(request.scope["headers"])
-        require_json(headers)
-        upload = Upload(self.lanes, request.receive)
-        try:
-            return await upload.read(headers)
-        finally:
-            upload.release()
 
     @asynccontextmanager
     async def body(self, request: Connection, owner: Hashable = None) -> AsyncIterator[bytes]:
-        """A JSON request's bytes, which count against the worker's budget until the block ends."""
-        yield await self.read_body(request)
+        """A JSON request's bytes, unpacked. They count against the budget, and `owner`'s part, until the block ends."""
+        headers = dict(request.scope["headers"])
+        upload = Upload(self._budget, owner)
+        try:
+            yield await upload.read(json_chunks(headers, request.receive), declared_size(headers))
+        finally:
+            upload.release()
 
-    async def run[T](self, size: int, work: Callable[[], T]) -> T:
-        """Does work on `size` bytes of input, off the event loop."""
-        return await asyncio.wrap_future(self.lanes.for_size(size).threads.submit(work))
 
-    async def load(self, counter: Counter, *, chat: bool = True) -> bool:
-        """Whether the counter is ready within the load timeout. If not, the cause is in the log."""
-        return await self.loads.load(counter, chat=chat)
-
-    def record(self, route: str, model: str, status: int, size: int, started: float) -> None:
-        seconds = perf_counter() - started
-        self.metrics.record(route, model, status, size, seconds)
-        if self.config.access_log:
-            fields = {"route": route, "model": model, "status": status, "bytes": size, "seconds": round(seconds, 6)}
-            logger.info("request", extra=fields)
+async def require_key(request: Connection, _: object) -> None:
+    await Service.of(request).keys.check(dict(request.scope["headers"]))

@@ -33,12 +33,12 @@ HEADERS = {
 }
 
 
-@route("/", http_method=["GET", "HEAD"])
+@route("/", http_method=["GET", "HEAD"], include_in_schema=False)
 async def index() -> Response[bytes]:
     return _response("index.html")
 
 
-@route("/page/{name:str}", http_method=["GET", "HEAD"])
+@route("/page/{name:str}", http_method=["GET", "HEAD"], include_in_schema=False)
 async def asset(name: Annotated[str, PathParameter()]) -> Response[bytes]:
     if name not in _contents():
         raise NotFoundException

@@ -2,14 +2,16 @@
 
 from typing import Annotated, Any, NotRequired, TypedDict
 
+from litestar import Response
 from pydantic import Field
 
 from zenbat import Counter, InvalidField, InvalidRequest, JsonObject, LimitExceeded, endpoints
 from zenbat.requests import Format, read_request
-from zenbat.requests.validation import Wire
+from zenbat.requests.validation import Wire, validate
+from zenbat_app.http.call import Call, answer, check_text_size
 from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error
-from zenbat_app.http.route import Call, JsonRoute, check_text_size
-from zenbat_app.http.routes.counts import HELLO, Uncounted, count_reply
+from zenbat_app.http.routes.common import HELLO, Uncounted, count_fields, keyed_post
+from zenbat_app.http.service import AnyRequest
 
 MAX_ITEMS = 10_000
 # Each item's prompt may be far longer than the item, so the batch as a whole needs limits too.
@@ -34,10 +36,20 @@ class BatchReply(TypedDict):
     results: list[ItemCount | OpenAIError]
 
 
-def batch(call: Call) -> JsonObject:
+@keyed_post(
+    endpoints.BATCH,
+    summary="Count many texts and requests",
+    body=BatchRequest,
+    example={"items": ["Hello, world", {"messages": HELLO}]},
+)
+async def batch(request: AnyRequest) -> Response[BatchReply]:
+    return await answer(request, _batch)
+
+
+def _batch(call: Call) -> JsonObject:
     if isinstance(items := call.body.get("items"), list) and len(items) > MAX_ITEMS:
         raise LimitExceeded(f"items: {len(items):,} items, and the limit is {MAX_ITEMS:,}")
-    request: BatchRequest = call.fields(BatchRequest)
+    request: BatchRequest = validate(BatchRequest, call.body)
     chat = any(isinstance(item, dict | list) and _text_of(item) is None for item in request["items"])
     counter = call.load(call.find(), chat=chat)
     results: list[Any] = []
@@ -73,16 +85,7 @@ def _count(call: Call, counter: Counter, item: object, format: Format | None) ->
     if (text := _text_of(item)) is not None:
         check_text_size(text)
         return {"tokens": counter.count_text(text)}
-    return count_reply(call, counter, read_request(body, body.get("format") or format), {}, "tokens")
+    return count_fields(counter.count_conversation(read_request(body, body.get("format") or format)), "tokens")
 
 
-ROUTES = (
-    JsonRoute(
-        endpoints.BATCH,
-        batch,
-        summary="Count many texts and requests",
-        request=BatchRequest,
-        reply=BatchReply,
-        example={"items": ["Hello, world", {"messages": HELLO}]},
-    ),
-)
+HANDLERS = (batch,)

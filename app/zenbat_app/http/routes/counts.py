@@ -1,15 +1,24 @@
 """The routes that answer with one count."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from dataclasses import replace
+from typing import Literal, NotRequired
 
-from zenbat import Conversation, Counter, InvalidField, InvalidRequest, JsonObject, endpoints
+from litestar import Response
+
+from zenbat import Count, InvalidField, InvalidRequest, JsonObject, endpoints
 from zenbat.requests import Format
 from zenbat.requests.chat_schema import ChatMessage, ChatSettings
 from zenbat.requests.messages_schema import MessagesRequest
 from zenbat.requests.responses_schema import ResponsesRequest
-from zenbat_app.http.route import Call, JsonRoute, check_text_size, wrong_type
+from zenbat_app.http.call import Call, answer, check_text_size, wrong_type
+from zenbat_app.http.errors import AnthropicError, OpenAIError
+from zenbat_app.http.routes.common import ERRORS, HELLO, Uncounted, count_fields, keyed_post
+from zenbat_app.http.service import AnyRequest
 
-HELLO = [{"role": "user", "content": "Hello"}]
+ANTHROPIC_ERRORS = ERRORS | {
+    400: replace(ERRORS[400], data_container=AnthropicError | OpenAIError),  # type: ignore[arg-type]
+    503: replace(ERRORS[503], data_container=AnthropicError),
+}
 
 
 class TokenizeRequest(ChatSettings):
@@ -28,10 +37,6 @@ class InputTokensRequest(ResponsesRequest):
     model: str
 
 
-class Uncounted(TypedDict):
-    uncounted: NotRequired[list[str]]
-
-
 class TokenizeReply(Uncounted):
     model: str
     tokens: int
@@ -45,15 +50,25 @@ class InputTokensReply(CountTokensReply):
     object: Literal["response.input_tokens"]
 
 
-def tokenize(call: Call) -> JsonObject:
+@keyed_post(
+    endpoints.TOKENIZE,
+    summary="Count a text or a Chat Completions request",
+    body=TokenizeRequest,
+    example={"text": "Hello, world"},
+)
+async def tokenize(request: AnyRequest) -> Response[TokenizeReply]:
+    return await answer(request, _tokenize, history="chat")
+
+
+def _tokenize(call: Call) -> JsonObject:
     body = call.body
     text, messages = body.get("text"), body.get("messages")
     for name, kind, expected in (("text", str, "string"), ("messages", list, "array"), ("tools", list, "array")):
         if (value := body.get(name)) is not None and type(value) is not kind:
             raise wrong_type(name, value, expected)
     if text is None and messages is not None:
-        counter, conversation = _read(call, "chat")
-        return count_reply(call, counter, conversation, {"model": counter.model.id}, "tokens")
+        count = _count(call, "chat")
+        return {"model": call.find().model.id, **count_fields(count, "tokens")}
     counter = call.find()
     if text is None:
         raise InvalidRequest("send `text` or `messages`")
@@ -63,78 +78,51 @@ def tokenize(call: Call) -> JsonObject:
     return {"model": counter.model.id, "tokens": call.load(counter, chat=False).count_text(text)}
 
 
-def count_tokens(call: Call) -> JsonObject:
+@keyed_post(
+    endpoints.COUNT_TOKENS,
+    summary="Count an Anthropic Messages request",
+    body=CountTokensRequest,
+    example={"messages": HELLO},
+    responses=ANTHROPIC_ERRORS,
+)
+async def count_tokens(request: AnyRequest) -> Response[CountTokensReply]:
+    return await answer(request, _count_tokens, history="messages", anthropic=True)
+
+
+def _count_tokens(call: Call) -> JsonObject:
     # On this route a missing model is an unknown one.
     if call.body.get("model") is None:
         call.body["model"] = ""
-    return count_reply(call, *_read(call, "messages"), {}, "input_tokens")
+    return count_fields(_count(call, "messages"), "input_tokens")
 
 
-def input_tokens(call: Call) -> JsonObject:
-    return count_reply(call, *_read(call, "responses"), {"object": "response.input_tokens"}, "input_tokens")
+@keyed_post(
+    endpoints.INPUT_TOKENS,
+    summary="Count an OpenAI Responses request",
+    body=InputTokensRequest,
+    example={"input": "Hello"},
+)
+async def input_tokens(request: AnyRequest) -> Response[InputTokensReply]:
+    return await answer(request, _input_tokens, history="responses")
 
 
-def _read(call: Call, format: Format) -> tuple[Counter, Conversation]:
+def _input_tokens(call: Call) -> JsonObject:
+    return {"object": "response.input_tokens", **count_fields(_count(call, "responses"), "input_tokens")}
+
+
+def _count(call: Call, format: Format) -> Count:
     """Errors rank as in the contract: a field of the wrong type, the model, the conversation, the model's files."""
     try:
         counter = call.find()
-    except InvalidField:
+    except InvalidRequest as unknown:
+        try:
+            call.read(format)
+        except InvalidRequest as error:
+            if isinstance(error, InvalidField) and not isinstance(unknown, InvalidField):
+                raise
         raise
-    except InvalidRequest:
-        _check_types(call, format)
-        raise
-    call.leave_loop_unless_quick()
     conversation = call.read(format)
-    return call.load(counter, chat=True), conversation
+    return call.count(call.load(counter, chat=True), conversation)
 
 
-def _check_types(call: Call, format: Format) -> None:
-    try:
-        call.read(format)
-    except InvalidRequest as error:
-        if isinstance(error, InvalidField):
-            raise
-
-
-def count_reply(
-    call: Call, counter: Counter, conversation: Conversation, reply: dict[str, Any], field: str
-) -> JsonObject:
-    count = call.count(counter, conversation)
-    reply[field] = count.tokens
-    if count.uncounted:
-        reply["uncounted"] = count.uncounted
-    return reply
-
-
-ROUTES = (
-    JsonRoute(
-        endpoints.TOKENIZE,
-        tokenize,
-        summary="Count a text or a Chat Completions request",
-        request=TokenizeRequest,
-        reply=TokenizeReply,
-        example={"text": "Hello, world"},
-        quick=True,
-        sessions="chat",
-    ),
-    JsonRoute(
-        endpoints.COUNT_TOKENS,
-        count_tokens,
-        summary="Count an Anthropic Messages request",
-        request=CountTokensRequest,
-        reply=CountTokensReply,
-        example={"messages": HELLO},
-        anthropic=True,
-        quick=True,
-        sessions="messages",
-    ),
-    JsonRoute(
-        endpoints.INPUT_TOKENS,
-        input_tokens,
-        summary="Count an OpenAI Responses request",
-        request=InputTokensRequest,
-        reply=InputTokensReply,
-        example={"input": "Hello"},
-        quick=True,
-    ),
-)
+HANDLERS = (tokenize, count_tokens, input_tokens)

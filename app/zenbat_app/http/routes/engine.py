@@ -2,14 +2,16 @@
 
 from typing import Annotated, Any, NotRequired, TypedDict
 
+from litestar import Response
 from pydantic import Field
 
 from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints, prompt_text
 from zenbat.requests.chat_schema import ChatMessage, ChatSettings
-from zenbat.requests.validation import Items, Wire
-from zenbat_app.http.lanes import MAX_BODY_BYTES
-from zenbat_app.http.route import Call, JsonRoute, check_text_size
-from zenbat_app.http.routes.counts import Uncounted
+from zenbat.requests.validation import Items, Wire, validate
+from zenbat_app.http.call import Call, answer, check_text_size
+from zenbat_app.http.config import MAX_BODY_BYTES
+from zenbat_app.http.routes.common import Uncounted, keyed_post
+from zenbat_app.http.service import AnyRequest
 
 
 class _Options(Wire):
@@ -41,8 +43,18 @@ class DetokenizeReply(TypedDict):
     prompt: str
 
 
-def tokenize(call: Call) -> JsonObject:
-    options: _Options = call.fields(_Options)
+@keyed_post(
+    endpoints.ENGINE_TOKENIZE,
+    summary="The token ids of a prompt or a conversation, as vLLM gives them",
+    body=EngineTokenizeRequest,
+    example={"prompt": "Hello, world", "return_token_strs": True},
+)
+async def tokenize(request: AnyRequest) -> Response[EngineTokenizeReply]:
+    return await answer(request, _tokenize)
+
+
+def _tokenize(call: Call) -> JsonObject:
+    options: _Options = validate(_Options, call.body)
     counter, text = call.find(), options.get("prompt")
     prompt, uncounted = _render(call, counter) if text is None else (text, [])
     # The reply has a number for each token, so a conversation has a text's limit here.
@@ -73,8 +85,18 @@ def _render(call: Call, counter: Counter) -> tuple[Prompt, list[str]]:
     return call.load(counter, chat=True).render(conversation), counter.uncounted(conversation)
 
 
-def detokenize(call: Call) -> DetokenizeReply:
-    tokens = call.fields(DetokenizeRequest)["tokens"]
+@keyed_post(
+    endpoints.ENGINE_DETOKENIZE,
+    summary="The text of token ids, as vLLM gives it",
+    body=DetokenizeRequest,
+    example={"tokens": [100, 200]},
+)
+async def detokenize(request: AnyRequest) -> Response[DetokenizeReply]:
+    return await answer(request, _detokenize)
+
+
+def _detokenize(call: Call) -> DetokenizeReply:
+    tokens = validate(DetokenizeRequest, call.body)["tokens"]
     encoder = call.load(call.find(), chat=False).encoder
     try:
         if sum(map(len, encoder.token_bytes(tokens))) > MAX_BODY_BYTES:
@@ -85,21 +107,4 @@ def detokenize(call: Call) -> DetokenizeReply:
         raise InvalidRequest(f"tokens: the id{which} is not in this model's vocabulary") from None
 
 
-ROUTES = (
-    JsonRoute(
-        endpoints.ENGINE_TOKENIZE,
-        tokenize,
-        summary="The token ids of a prompt or a conversation, as vLLM gives them",
-        request=EngineTokenizeRequest,
-        reply=EngineTokenizeReply,
-        example={"prompt": "Hello, world", "return_token_strs": True},
-    ),
-    JsonRoute(
-        endpoints.ENGINE_DETOKENIZE,
-        detokenize,
-        summary="The text of token ids, as vLLM gives it",
-        request=DetokenizeRequest,
-        reply=DetokenizeReply,
-        example={"tokens": [100, 200]},
-    ),
-)
+HANDLERS = (tokenize, detokenize)

@@ -1,11 +1,12 @@
 """Explain, fit, split and compare."""
 
-from functools import cache, reduce
+from functools import reduce
 from operator import or_
-from types import GenericAlias, UnionType, new_class
-from typing import Annotated, Any, NotRequired, TypedDict, get_args, get_origin
+from types import new_class
+from typing import Annotated, Any, NotRequired
 
 import msgspec
+from litestar import Response
 from msgspec.structs import replace
 from pydantic import Field
 
@@ -16,10 +17,11 @@ from zenbat.requests import Format, read_request
 from zenbat.requests.chat_schema import ChatRequest
 from zenbat.requests.messages_schema import MessagesRequest
 from zenbat.requests.responses_schema import ResponsesRequest
-from zenbat.requests.validation import Wire
+from zenbat.requests.validation import Wire, validate
+from zenbat_app.http.call import Call, answer, check_text_size, wrong_type
 from zenbat_app.http.errors import UNAVAILABLE
-from zenbat_app.http.route import Call, JsonRoute, check_text_size, wrong_type
-from zenbat_app.http.routes.counts import HELLO
+from zenbat_app.http.routes.common import HELLO, keyed_post
+from zenbat_app.http.service import AnyRequest
 
 MAX_PIECES = 100_000
 MAX_COMPARED = 1_000
@@ -64,16 +66,42 @@ class CompareReply(msgspec.Struct):
     rows: list[insight.Row]
 
 
-def explain(call: Call) -> insight.Explanation:
-    fields = call.fields(ExplainFields)
+def _any_subject(fields: type) -> Any:
+    """A route's own fields, beside a text or a request in any format."""
+    name, subjects = fields.__name__.removesuffix("Fields"), (Text, ChatRequest, MessagesRequest, ResponsesRequest)
+    return reduce(or_, [new_class(name + subject.__name__, (fields, subject)) for subject in subjects])
+
+
+@keyed_post(
+    endpoints.EXPLAIN,
+    summary="Show where the tokens of a request or a text go",
+    body=_any_subject(ExplainFields),
+    example={"messages": HELLO, "pieces": 10},
+)
+async def explain(request: AnyRequest) -> Response[insight.Explanation]:
+    return await answer(request, _explain)
+
+
+def _explain(call: Call) -> insight.Explanation:
+    fields = validate(ExplainFields, call.body)
     counter, subject = call.find(), _subject(call.body)
     call.load(counter, chat=not isinstance(subject, str))
     explanation = insight.explain(counter, subject, pieces=fields.get("pieces") or 0)
     return replace(explanation, prompt=None) if fields.get("include_prompt") is False else explanation
 
 
-def fit(call: Call) -> insight.Fit | insight.Cut:
-    budget = call.fields(FitFields).get("budget")
+@keyed_post(
+    endpoints.FIT,
+    summary="Drop a request's oldest turns, or cut a text, to fit a budget",
+    body=_any_subject(FitFields),
+    example={"messages": HELLO, "budget": 1000},
+)
+async def fit(request: AnyRequest) -> Response[insight.Fit | insight.Cut]:
+    return await answer(request, _fit)
+
+
+def _fit(call: Call) -> insight.Fit | insight.Cut:
+    budget = validate(FitFields, call.body).get("budget")
     counter, subject = call.find(), _subject(call.body)
     if isinstance(subject, str):
         if (budget := choose_budget(counter.model, budget, call.body)) < 0:
@@ -82,15 +110,35 @@ def fit(call: Call) -> insight.Fit | insight.Cut:
     return insight.fit(call.load(counter, chat=True), subject, budget)
 
 
-def split(call: Call) -> SplitReply:
-    fields = call.fields(SplitRequest)
+@keyed_post(
+    endpoints.SPLIT,
+    summary="Split a text into pieces of at most `budget` tokens",
+    body=SplitRequest,
+    example={"text": "Hello, world", "budget": 2},
+)
+async def split(request: AnyRequest) -> Response[SplitReply]:
+    return await answer(request, _split)
+
+
+def _split(call: Call) -> SplitReply:
+    fields = validate(SplitRequest, call.body)
     counter = call.find()
     check_text_size(fields["text"])
     return SplitReply(counter.model.id, insight.split(call.load(counter, chat=False), fields["text"], fields["budget"]))
 
 
-def compare(call: Call) -> CompareReply:
-    models = call.fields(CompareFields).get("models")
+@keyed_post(
+    endpoints.COMPARE,
+    summary="Count a text or a request on every model",
+    body=_any_subject(CompareFields),
+    example={"text": "Hello, world"},
+)
+async def compare(request: AnyRequest) -> Response[CompareReply]:
+    return await answer(request, _compare)
+
+
+def _compare(call: Call) -> CompareReply:
+    models = validate(CompareFields, call.body).get("models")
     for model_id in models or ():
         call.find(model_id)
     # The request belongs to no one model.
@@ -102,7 +150,7 @@ def compare(call: Call) -> CompareReply:
     rows = []
     for counter in counters:
         row = None if counter in missing else counted_row(counter, read)
-        if row is None and call.is_loading(counter, chat=chat):
+        if row is None and call.service.loads.is_loading(counter, chat=chat):
             row = marked_row(counter, "loading", "this model is still loading")
         elif row is None or row.status == "unavailable":
             # The cause names the operator's files, so it is for the log.
@@ -125,61 +173,4 @@ def _subject(body: JsonObject) -> str | JsonObject:
     return body
 
 
-def _any_subject(name: str, fields: Any) -> Any:
-    """A route's own fields, beside a text or a request in any format."""
-    subjects: list[Any] = [Text, ChatRequest, MessagesRequest, ResponsesRequest]
-    text, chat, messages, responses = [
-        new_class(f"{name}{subject.__name__}", (fields, subject)) for subject in subjects
-    ]
-    return text | chat | messages | responses
-
-
-@cache
-def _described(kind: Any) -> Any:
-    """The core's results are msgspec Structs, which pydantic cannot describe. This gives each a TypedDict twin."""
-    if get_origin(kind) in (list, UnionType):
-        members = tuple(map(_described, get_args(kind)))
-        return GenericAlias(list, members) if get_origin(kind) is list else reduce(or_, members)
-    if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
-        return kind
-    fields = {}
-    for field in msgspec.structs.fields(kind):
-        may_be_absent = kind.__struct_config__.omit_defaults and not field.required
-        fields[field.name] = NotRequired[_described(field.type)] if may_be_absent else _described(field.type)
-    return TypedDict(kind.__name__, fields)  # type: ignore[operator]
-
-
-ROUTES = (
-    JsonRoute(
-        endpoints.EXPLAIN,
-        explain,
-        summary="Show where the tokens of a request or a text go",
-        request=_any_subject("Explain", ExplainFields),
-        reply=_described(insight.Explanation),
-        example={"messages": HELLO, "pieces": 10},
-    ),
-    JsonRoute(
-        endpoints.FIT,
-        fit,
-        summary="Drop a request's oldest turns, or cut a text, to fit a budget",
-        request=_any_subject("Fit", FitFields),
-        reply=_described(insight.Fit | insight.Cut),
-        example={"messages": HELLO, "budget": 1000},
-    ),
-    JsonRoute(
-        endpoints.SPLIT,
-        split,
-        summary="Split a text into pieces of at most `budget` tokens",
-        request=SplitRequest,
-        reply=_described(SplitReply),
-        example={"text": "Hello, world", "budget": 2},
-    ),
-    JsonRoute(
-        endpoints.COMPARE,
-        compare,
-        summary="Count a text or a request on every model",
-        request=_any_subject("Compare", CompareFields),
-        reply=_described(CompareReply),
-        example={"text": "Hello, world"},
-    ),
-)
+HANDLERS = (explain, fit, split, compare)

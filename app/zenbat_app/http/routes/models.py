@@ -1,13 +1,14 @@
 """GET /v1/models, in one body that both official SDKs read."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, TypedDict
 
-from litestar import Request, get
+from litestar import get
 from litestar.params import PathParameter
 
 from zenbat import Model
 from zenbat_app.http.errors import ApiError, echo
-from zenbat_app.http.service import Service
+from zenbat_app.http.service import AnyRequest, Service, require_key
 
 
 class ModelEntry(TypedDict):
@@ -30,23 +31,28 @@ class ModelList(TypedDict):
     last_id: str | None
 
 
-@get("/v1/models")
-async def list_models(request: Request[Any, Any, Any]) -> ModelList:
-    service = Service.of(request)
-    await service.keys.check(dict(request.scope["headers"]))
-    data = [_entry(service, model) for model in service.registry]
+@get("/v1/models", summary="List the models", guards=[require_key])
+async def list_models(request: AnyRequest) -> ModelList:
+    data = await _entries(request, Service.of(request).registry)
     first, last = (data[0]["id"], data[-1]["id"]) if data else (None, None)
     return {"object": "list", "data": data, "has_more": False, "first_id": first, "last_id": last}
 
 
-@get("/v1/models/{model_id:path}")
-async def get_model(request: Request[Any, Any, Any], model_id: Annotated[str, PathParameter()]) -> ModelEntry:
+@get("/v1/models/{model_id:path}", summary="Describe a model", guards=[require_key])
+async def get_model(request: AnyRequest, model_id: Annotated[str, PathParameter()]) -> ModelEntry:
+    registry, model_id = Service.of(request).registry, model_id.removeprefix("/")
+    if model_id in registry and (entries := await _entries(request, [registry.resolve(model_id)])):
+        return entries[0]
+    raise ApiError(404, f"unknown model: {echo(model_id)}")
+
+
+async def _entries(request: AnyRequest, models: Iterable[Model]) -> list[ModelEntry]:
     service = Service.of(request)
-    await service.keys.check(dict(request.scope["headers"]))
-    model_id = model_id.removeprefix("/")
-    if model_id not in service.registry:
-        raise ApiError(404, f"unknown model: {echo(model_id)}")
-    return _entry(service, service.registry.resolve(model_id))
+    entries: list[Any] = [_entry(service, model) for model in models]
+    for extension in service.extensions:
+        if extension.edit_models:
+            entries = await extension.edit_models(request, entries)
+    return entries
 
 
 def _entry(service: Service, model: Model) -> ModelEntry:
