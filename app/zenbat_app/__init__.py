@@ -7,8 +7,9 @@ lazy from zenbat_app.hooks import Command, Extension, hookimpl
 lazy from zenbat_app.http.app import create_app
 lazy from zenbat_app.http.config import GRACE_SECONDS, MAX_BODY_BYTES
 lazy from zenbat_app.http.errors import AnthropicError, ApiError, ClientGone, OpenAIError, as_api_error, echo
-lazy from zenbat_app.http.keys import invalid_key, presented_keys
+lazy from zenbat_app.http.keys import Headers, invalid_key, presented_keys
 lazy from zenbat_app.http.service import Service
+lazy from zenbat_app.page import page_file
 
 __all__ = [
     "GRACE_SECONDS",
@@ -18,6 +19,7 @@ __all__ = [
     "ClientGone",
     "Command",
     "Extension",
+    "Headers",
     "OpenAIError",
     "Service",
     "as_api_error",
@@ -27,6 +29,7 @@ __all__ = [
     "hookimpl",
     "invalid_key",
     "json_option",
+    "page_file",
     "presented_keys",
     "print_columns",
     "printable",

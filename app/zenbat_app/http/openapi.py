@@ -86,3 +86,7 @@ def _example(registry: Registry, path: str, example: JsonObject | None) -> JsonO
     ids = [model.id for model in registry if path in model.served_endpoints]
     model = {"model": max(ids, key=lambda model_id: registry.counter(model_id).is_loaded())} if ids else {}
     return {"example": model | example} if example else {}
+
+
+def json_content(schema: Any, description: str) -> JsonObject:
+    return {}

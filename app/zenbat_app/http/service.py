@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 from typing import Any
 
 from litestar import Request
@@ -39,6 +41,12 @@ class Service:
         self.metrics = Metrics(config)
         self.readiness = Readiness(config, self.registry, self.loads)
         self._budget = BodyBudget()
+        threads = SimpleNamespace(threads=ThreadPoolExecutor(2))
+        self.lanes = SimpleNamespace(for_size=lambda size: threads)
+
+    async def read_body(self, request: Connection) -> bytes:
+        async with self.body(request) as raw:
+            return raw
 
     @staticmethod
     def of(request: Connection) -> Service:

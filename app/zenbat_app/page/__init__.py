@@ -1,13 +1,11 @@
 """The page at `/`. Its files need no key; the page itself sends one to the API."""
 
-from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import PurePath
-from typing import Annotated
 
 from litestar import Response, route
-from litestar.exceptions import NotFoundException
-from litestar.params import PathParameter
+from litestar.handlers import HTTPRouteHandler
 
 # Not `mimetypes`: Windows' registry may call a script text/plain, which browsers refuse to run.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -33,26 +31,19 @@ HEADERS = {
 }
 
 
-@route("/", http_method=["GET", "HEAD"], include_in_schema=False)
-async def index() -> Response[bytes]:
-    return _response("index.html")
+def page_file(path: str, file: Traversable) -> HTTPRouteHandler:
+    """Serves one of a page's files at `path`, with the headers above."""
+    content, media_type = file.read_bytes(), MEDIA_TYPES[PurePath(file.name).suffix]
+
+    @route(path, http_method=["GET", "HEAD"], include_in_schema=False)
+    async def serve() -> Response[bytes]:
+        return Response(content, media_type=media_type, headers=HEADERS)
+
+    return serve
 
 
-@route("/page/{name:str}", http_method=["GET", "HEAD"], include_in_schema=False)
-async def asset(name: Annotated[str, PathParameter()]) -> Response[bytes]:
-    if name not in _contents():
-        raise NotFoundException
-    return _response(name)
-
-
-def _response(name: str) -> Response[bytes]:
-    return Response(_contents()[name], media_type=MEDIA_TYPES[PurePath(name).suffix], headers=HEADERS)
-
-
-@cache
-def _contents() -> dict[str, bytes]:
-    folder = files(__name__) / "static"
-    return {file.name: file.read_bytes() for file in folder.iterdir() if PurePath(file.name).suffix in MEDIA_TYPES}
-
-
-HANDLERS = (index, asset)
+_STATIC = files(__name__) / "static"
+HANDLERS = [
+    page_file("/", _STATIC / "index.html"),
+    *(page_file(f"/page/{file.name}", file) for file in _STATIC.iterdir() if PurePath(file.name).suffix in MEDIA_TYPES),
+]
