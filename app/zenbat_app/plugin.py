@@ -15,6 +15,6 @@ def zenbat_commands() -> list[Command]:
         Command("models", "zenbat_app.cli.models", "List the models and the state of their files."),
         Command("pull", "zenbat_app.cli.pull", "Download models' files ahead of use."),
         Command("plugins", "zenbat_app.cli.plugins", "List what loaded from where, and what failed."),
-        Command("add", "zenbat_app.cli.add", "Write a plugin for a hub repository or a checkpoint folder."),
+        Command("add", "zenbat_app.cli.add", "Write a plugin for a hub repository, a folder or a GGUF file."),
         Command("check", "zenbat_app.cli.check", "Run the conformance scenarios on models."),
     ]

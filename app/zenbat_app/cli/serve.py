@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from zenbat import Registry, Settings
+from zenbat import ModelUnavailable, Registry, Settings
 from zenbat_app.cli.options import with_settings
 from zenbat_app.hooks import Plugins
 from zenbat_app.http import server
@@ -22,6 +22,14 @@ STARTER = "SmolLM2-135M-Instruct"
 
 
 @click.command("serve")
+@click.option(
+    "-m",
+    "--model",
+    "sources",
+    multiple=True,
+    metavar="SOURCE",
+    help="Also serve this hub repository, folder or GGUF file, with SOURCE as its id. Repeatable.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="HOST", help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="Each loads its own models.")
@@ -53,6 +61,7 @@ STARTER = "SmolLM2-135M-Instruct"
 @with_settings
 def command(
     settings: Settings,
+    sources: tuple[str, ...],
     host: str,
     port: int,
     workers: int,
@@ -75,7 +84,10 @@ def command(
     log_format = log_format or ("text" if sys.stderr.isatty() else "json")
     logging.config.dictConfig(log_config(log_format))
 
-    registry = Registry.discover(settings)
+    settings = settings.with_sources(sources)
+    registry = Registry.discover(settings, on_demand=False)
+    for cause in registry.unavailable.values():
+        raise ModelUnavailable(cause)
     names = _split(",".join(preload))
     config = ServerConfig(
         settings,

@@ -107,6 +107,7 @@ def _join(workers: list[BaseProcess]) -> None:
 def _work(config: ServerConfig, listener: socket.socket, stop: Any) -> None:
     def stop_when_told() -> None:
         wait([stop])
+        logger.info("worker stopping")
         signal.raise_signal(signal.SIGTERM)
 
     # Before and after uvicorn handles them, these end the worker at once, and with no traceback.

@@ -30,7 +30,7 @@ class Service:
     """Plugins may use `registry`, `body`, `run` and `load`."""
 
     def __init__(self, config: ServerConfig) -> None:
-        self.registry = Registry.discover(config.settings)
+        self.registry = Registry.discover(config.settings, on_demand=False)
         self.extensions = Plugins().extensions(config.settings, self.registry)
         self.keys = Keys(config.keys, self.extensions)
         self.loads = Loads(config.load_timeout)
