@@ -1,3 +1,4 @@
+import pickle
 from decimal import Decimal
 
 import pytest
@@ -43,6 +44,12 @@ def test_an_argument_wins_over_a_variable_and_that_over_the_file(load, tmp_path,
         ("[models.a]\nprice = { input = nan }", "models.a.price.input"),
         ("[models.a]\n[models.A]", "two tables"),
         ("[meter]\n[models.' a']\nupstream = 'x'", "cannot be a model's id"),
+        ("[metre]", "metre: unknown setting"),
+        ("meter = 1", "meter: should be a table"),
+        ("[meter]\n[models.a]\nupstrem = 'x'", "models.a.upstrem: unknown setting"),
+        ("[models.a]\nupstream = 'x'", r"models.a.upstream: this setting needs \[meter\]"),
+        ("[models.a]\nrules = 'hosted'", "models.a.rules"),
+        ("cors_origins = ['https://example.com/app']", "cors_origins.0: should be an origin"),
         ("a = ", "Invalid value"),
         ("a = 1".encode("utf-16"), "not UTF-8"),
     ],
@@ -72,3 +79,17 @@ def test_a_checkpoint_linked_into_the_model_folder_wins(load, tmp_path):
     (tmp_path / "models").mkdir()
     (tmp_path / "models" / STARTER.lower()).symlink_to(checkpoint(tmp_path / "own"))
     assert Registry.discover(load("model_dir = 'models'")).counter(STARTER).count("Hello world") == 11
+
+
+def test_claimed_tables_are_kept_but_never_shown_or_sent_to_workers(load):
+    settings = load(f"[meter]\nadmin_key = 'SECRET'\n[models.{STARTER}]\nupstream_key = 'SECRET'\ncontext_length = 5")
+    assert settings.tables == {"meter": {"admin_key": "SECRET"}}
+    assert settings.models[STARTER].tables == {"meter": {"upstream_key": "SECRET"}}
+    pickled = pickle.dumps(Registry.discover(settings).counter(STARTER))
+    assert ("SECRET" in repr(settings), b"SECRET" in pickled) == (False, False)
+    assert pickle.loads(pickled).model.context_length == 5
+
+
+def test_origins_are_kept_as_browsers_send_them(load):
+    origins = load("cors_origins = ['https://App.example.com:443/', 'http://localhost:8080', '*']").cors_origins
+    assert (origins, load("").cors_origins) == (("https://app.example.com", "http://localhost:8080", "*"), ())

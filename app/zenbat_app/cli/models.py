@@ -12,9 +12,8 @@ from zenbat_app.cli.options import json_option, with_settings
 from zenbat_app.cli.terminal import printable
 
 MISSING, UNREADABLE, DIFFERS = "missing", "unreadable", "differs from the pin"
-_STATE_OF_PLACE = {"model folder": "model folder", "plugin folder": "plugin folder", "hub cache": "cached"}
 # A model is in the first of these that any of its files is in.
-_STATES = [MISSING, UNREADABLE, DIFFERS, *_STATE_OF_PLACE.values()]
+_STATES = [MISSING, UNREADABLE, DIFFERS, "model folder", "plugin folder", "cached"]
 _COLOURS = {MISSING: "yellow", UNREADABLE: "red", DIFFERS: "magenta"}
 
 
@@ -22,9 +21,9 @@ _COLOURS = {MISSING: "yellow", UNREADABLE: "red", DIFFERS: "magenta"}
 @json_option
 @with_settings
 def command(settings: Settings, as_json: bool) -> None:
-    """List the models and the state of their files. Uses no network."""
+    """List the models and the state of their files."""
     registry = Registry.discover(settings)
-    models = [_describe(registry.store, model) for model in registry]
+    models = [_describe(registry.store_for(model), model, registry.unavailable.get(model.id)) for model in registry]
     if as_json:
         print_json(models)
         return
@@ -33,14 +32,19 @@ def command(settings: Settings, as_json: bool) -> None:
         click.secho("\nMissing files are downloaded on first use, or now with `zenbat pull MODEL`.", dim=True, err=True)
 
 
-def _describe(store: FileStore, model: Model) -> dict[str, Any]:
+def _rank(state: str) -> int:
+    """A pack's own kind of source has a state of its own."""
+    return _STATES.index(state) if state in _STATES else len(_STATES)
+
+
+def _describe(store: FileStore, model: Model, error: str | None) -> dict[str, Any]:
     files = [_describe_file(store, model, file) for file in model.files]
     return {
         "id": model.id,
         "context_length": model.context_length,
         "counts": [] if model.tokenizer is None else ["text", "chat"] if model.template else ["text"],
         "endpoints": model.served_endpoints,
-        "state": min((file["state"] for file in files), key=_STATES.index, default="none needed"),
+        "state": MISSING if error else min((file["state"] for file in files), key=_rank, default="none needed"),
         "files": files,
     }
 
@@ -53,15 +57,14 @@ def _describe_file(store: FileStore, model: Model, file: File) -> dict[str, Any]
         return described | {"state": UNREADABLE, "error": str(error)}
     if found is None:
         return described
-    state = _STATE_OF_PLACE[found.place] if found.matches_pin else DIFFERS
-    return described | {"state": state, "place": found.place, "path": str(found.path), "sha256": found.sha256}
+    state = found.place.replace("hub cache", "cached") if found.matches_pin else DIFFERS
+    return described | {"state": state, "place": found.place, "path": str(found.path), "sha256": found.sha256 or None}
 
 
 def _cells(model: dict[str, Any]) -> list[str]:
     notes = []
-    for state in _STATES:
-        if not (files := [file for file in model["files"] if file["state"] == state]):
-            continue
+    for state in sorted(dict.fromkeys(file["state"] for file in model["files"]), key=_rank):
+        files = [file for file in model["files"] if file["state"] == state]
         names = ", ".join(file["name"] + (f" in the {file['place']}" if state == DIFFERS else "") for file in files)
         named = state == DIFFERS or (state in _COLOURS and len(files) < len(model["files"]))
         if state in _COLOURS or model["state"] not in _COLOURS:

@@ -6,7 +6,11 @@ from typing import Any
 
 import click
 
-model_option = click.option("-m", "--model", required=True, metavar="MODEL", help="A model's id, in any letter case.")
+lazy from zenbat import Settings
+
+model_option = click.option(
+    "-m", "--model", required=True, metavar="MODEL", help="A model's id, a hub repository, a folder or a .gguf file."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 format_option = click.option(
     "--format",
@@ -28,8 +32,6 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     @plugin_dir_option
     @wraps(command)
     def run(config: str | None, model_dir: str | None, plugin_dir: str | None, **arguments: Any) -> Any:
-        from zenbat import Settings
-
         return command(settings=Settings.load(config, model_dir=model_dir, plugin_dir=plugin_dir), **arguments)
 
     return run

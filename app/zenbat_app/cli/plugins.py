@@ -2,16 +2,15 @@
 
 import json
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from zenbat_app.cli.columns import print_columns
 from zenbat_app.cli.options import json_option, with_settings
 from zenbat_app.cli.terminal import printable
-
-if TYPE_CHECKING:
-    from zenbat import Registry, Settings
-    from zenbat.plugin.discovery import Plugin
+lazy from zenbat import Registry, Settings
+lazy from zenbat.plugin.discovery import Plugin
 
 
 @click.command("plugins")
@@ -24,23 +23,22 @@ def command(settings: Settings, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({"plugins": plugins, "aliases": registry.aliases, "problems": registry.problems}))
         return
-    lines = []
-    width = max((len(plugin["name"]) for plugin in plugins), default=0)
+    rows = []
     for plugin in plugins:
-        lines.append(f"{plugin['name']:<{width}}  {plugin['status']:<8}  {plugin['origin']}")
-        lines += [f"    {model_id}" for model_id in plugin["models"]]
-        lines += [f"    {model_id} (not served: {reason})" for model_id, reason in plugin["not_served"].items()]
+        rows.append([plugin["name"], plugin["status"], plugin["origin"]])
+        rows += [[f"    {model_id}", "", ""] for model_id in plugin["models"]]
+        rows += [[f"    {model_id} (not served: {why})", "", ""] for model_id, why in plugin["not_served"].items()]
+    print_columns(None, [list(map(printable, row)) for row in rows])
+    lines = []
     if registry.aliases:
         lines += ["", "Aliases:", *(f"    {alias} -> {model_id}" for alias, model_id in registry.aliases.items())]
     if registry.problems:
         lines += ["", "Problems:", *(f"    {problem}" for problem in registry.problems)]
-    click.echo("\n".join(map(printable, lines)))
+    click.echo("\n".join(map(printable, lines)), nl=bool(lines))
 
 
 def discover_quietly(settings: Settings) -> Registry:
     """For a command that reports the registry's problems itself."""
-    from zenbat import Registry
-
     logger = logging.getLogger("zenbat")
     logger.disabled = True
     try:

@@ -4,11 +4,14 @@ import os
 import secrets
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
 from zenbat import File, HubRepo, Model, ModelUnavailable, Registry, Settings
-from zenbat.files.store import FileStore
+from zenbat.checkpoints.locate import find_on_hub, remember, repository
+from zenbat.checkpoints.opening import build_model
+from zenbat.files.store import FileStore, folder_in_any_case
 from zenbat_app.cli.count_output import plural
 from zenbat_app.cli.options import config_option, model_dir_option, plugin_dir_option
 from zenbat_app.cli.terminal import printable
@@ -28,20 +31,56 @@ def command(names: tuple[str, ...], config: str | None, model_dir: str | None, p
     if folder := model_dir or os.environ.get("ZENBAT_MODEL_DIR"):
         Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
     registry = Registry.discover(Settings.load(config, model_dir=model_dir, plugin_dir=plugin_dir))
-    models = list({model.id: model for model in map(registry.resolve, names)}.values()) or list(registry)
-    width = max((len(model.id) for model in models), default=0)
-    failed = 0
-    for model in models:
+    errors: dict[str, ModelUnavailable] = {}
+    models = {} if names else {model.id: model for model in registry}
+    for name in names:
         try:
-            outcome = _pull(registry.store, model)
+            model = registry.resolve(name)
         except ModelUnavailable as error:
-            failed += 1
+            errors[name] = error
+            click.echo(f"error: {printable(str(error))}", err=True)
+        else:
+            models[model.id] = model
+    asked, width = len(models) + len(errors), max(map(len, models), default=0)
+    for model in models.values():
+        try:
+            outcome = _pull_checkpoint(registry, model) if model.origin else _pull(registry.store, model)
+        except ModelUnavailable as error:
+            errors[model.id] = error
             click.echo(f"error: {printable(f'{model.id}: {error}')}", err=True)
         else:
-            click.echo(f"{printable(model.id):{width}}  {outcome}")
-    if failed and len(models) > 1:
-        raise click.ClickException(f"{failed} of {plural(len(models), 'model')} could not be pulled")
-    click.get_current_context().exit(1 if failed else 0)
+            click.echo(f"{printable(model.id):{width}}  {click.style('ready', fg='green')}  {outcome}")
+    if errors and asked > 1:
+        raise click.ClickException(f"{len(errors)} of {plural(asked, 'model')} could not be pulled")
+    click.get_current_context().exit(1 if errors else 0)
+
+
+def _pull_checkpoint(registry: Registry, model: Model) -> str:
+    """Moves a repository to the commit that it is at now."""
+    if cause := registry.unavailable.get(model.id):
+        raise ModelUnavailable(cause)
+    found, name = registry.checkpoints[model.id], model.origin or ""
+    if isinstance(found, Path) or not isinstance(found.source, HubRepo) or not (repo := repository(name)):
+        return "already on disk"
+    found = find_on_hub(*repo, refresh=True)
+    files = [
+        file.name for file in build_model(model.id, found, registry.plugins, []).files if file.source == found.source
+    ]
+    paths = {name: found.path(name) for name in (*files, *found.read)}
+    remember(name, found)
+    if not (model_dir := registry.settings.model_dir):
+        return "downloaded"
+    # The folder appears whole or not at all, since a part of it would build another model.
+    target = folder_in_any_case(model_dir, "@".join(filter(None, repo)))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=".") as partial:
+            for name, path in paths.items():
+                _copy(path, Path(partial, "new", name))
+            Path(partial, "new").rename(target)
+    except OSError as error:
+        raise ModelUnavailable(f"cannot write {target}: {error.strerror}") from error
+    return printable(f"copied to {model_dir}")
 
 
 def _pull(store: FileStore, model: Model) -> str:
@@ -54,7 +93,7 @@ def _pull(store: FileStore, model: Model) -> str:
             errors.append(error)
     if errors:
         raise errors[0]
-    return f"{click.style('ready', fg='green')}  {', '.join(dict.fromkeys(outcomes)) or 'needs no files'}"
+    return ", ".join(dict.fromkeys(outcomes)) or "needs no files"
 
 
 def _pull_file(store: FileStore, model: Model, file: File) -> str:
@@ -71,11 +110,8 @@ def _pull_file(store: FileStore, model: Model, file: File) -> str:
 def _folder_for(folder: Path, model: Model, file: File, repo: HubRepo) -> Path:
     """The model's own, since another model may pin another revision of the same repository."""
     has_namesake = sum(other.name == file.name for other in model.files) > 1
-    for name in (repo.id if has_namesake else model.id).split("/"):
-        # A second spelling of a folder would hide the operator's files in the first.
-        spellings = [folder / name, *(path for path in sorted(folder.glob("*")) if path.name.lower() == name.lower())]
-        folder = next(filter(Path.exists, spellings), spellings[0])
-    return folder
+    # A second spelling of a folder would hide the operator's files in the first.
+    return folder_in_any_case(folder, repo.id if has_namesake else model.id)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 from zenbat.checkpoints.checkpoint import Checkpoint
 from zenbat.checkpoints.tokenizer_config import CONFIG
+from zenbat.errors import ModelUnavailable
 from zenbat.files.sources import File, Paths
 from zenbat.files.store import FileStore
+from zenbat.plugin.loading import Unavailable
 from zenbat.templates import Renderer, Template
 from zenbat.templates.jinja import JinjaTemplate
 
@@ -15,6 +17,7 @@ _JINJA, _PROCESSORS, _FOR_TOOLS = (
     "chat_template.json",
     "additional_chat_templates/tool_use.jinja",
 )
+_PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,11 @@ def operators_template(template: Template | None, model_id: str, store: FileStor
         # A name that transformers would not look for is the plugin's own choice.
         if template.file.name in checkpoint.names and template.file.name not in (_JINJA, _PROCESSORS, CONFIG):
             break
-        if own := find_template(checkpoint, template):
+        try:
+            own = find_template(checkpoint, template)
+        except (ModelUnavailable, OSError) as error:
+            return Unavailable(str(error))
+        if own:
             return template if [file.name for file in own.files] == [template.file.name] else own
     return template
 
@@ -63,5 +70,7 @@ def _names(checkpoint: Checkpoint) -> tuple[str, str] | None:
     if not tokenizers:
         return (_PROCESSORS, _PROCESSORS) if processors else None
     # Only a processor reads chat_template.json, and vLLM asks the processor only where there are no tools.
-    has_processor = any(name in checkpoint.names for name in ("preprocessor_config.json", "processor_config.json"))
-    return _PROCESSORS if has_processor and processors and processors != tokenizers else CONFIG, CONFIG
+    has_processor = processors and any(
+        name in checkpoint.names and checkpoint.path(name) for name in _PROCESSOR_CONFIGS
+    )
+    return _PROCESSORS if has_processor and processors != tokenizers else CONFIG, CONFIG

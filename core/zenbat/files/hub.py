@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 lazy import huggingface_hub
 lazy from huggingface_hub import constants
-lazy from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+lazy from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 
 from zenbat.errors import ModelUnavailable, UnknownModel
 
@@ -59,7 +59,7 @@ def ask_for_listing(repo_id: str, revision: str | None) -> Listing:
     try:
         info = huggingface_hub.model_info(repo_id, revision=revision, timeout=30)
     except Exception as error:
-        if isinstance(error, RepositoryNotFoundError | RevisionNotFoundError) and not isinstance(error, GatedRepoError):
+        if _says_missing(error):
             raise NotOnTheHub(f"{repo_id}@{revision}" if revision else repo_id) from error
         remedy = f"put its files in {repo_id} {IN_THE_MODEL_FOLDER}"
         raise _failure(f"cannot ask the hub for {repo_id}", repo_id, error, remedy) from error
@@ -90,6 +90,12 @@ def snapshot_listing(repo_id: str, revision: str | None) -> Listing | None:
 def _listing_path(repo_id: str, revision: str | None) -> Path:
     # Beside the files, so that it is copied and deleted with them.
     return cache_folder(repo_id) / "zenbat" / f"{quote(revision or 'main', safe='')}.json"
+
+
+def _says_missing(error: Exception) -> bool:
+    # To a caller with no token, the hub answers 401 for a missing repository as for a private one.
+    is_refusal = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 404)
+    return is_refusal and not isinstance(error, GatedRepoError) and "Invalid credentials" not in str(error)
 
 
 def _failure(what: str, repo_id: str, error: Exception, remedy: str) -> ModelUnavailable:

@@ -35,6 +35,10 @@ class File:
     # Set where the hash is of one string in a JSON file, such as `chat_template`.
     hashed_key: str | None = None
 
+    @property
+    def holds_weights(self) -> bool:
+        return self.name.lower().endswith(".gguf")
+
     def matches(self, path: Path, sha256: str) -> bool:
         """Whether the copy at `path`, whose bytes have the hash `sha256`, is the pinned one."""
         if self.sha256 is None:
@@ -67,7 +71,7 @@ class HubRepo:
 
     def fetch(self, file: File) -> Path:
         path = hub.download(self.id, self.revision, file.name, again=self.find(file.name) is not None)
-        if file.matches(path, sha256_of(path)):
+        if file.sha256 is None or file.matches(path, sha256_of(path)):
             return path
         path.resolve().unlink(missing_ok=True)
         path.unlink(missing_ok=True)

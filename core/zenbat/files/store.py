@@ -17,6 +17,7 @@ class FoundFile:
     path: Path
     # MODEL_FOLDER, or the source's own place.
     place: str
+    # Empty for a file that holds weights and has no pin: reading it whole would take far longer than any count.
     sha256: str
     matches_pin: bool
 
@@ -73,5 +74,7 @@ def _fetch(file: File) -> Path:
 
 
 def _inspect(file: File, path: Path, place: str) -> FoundFile:
+    if file.sha256 is None and file.holds_weights:
+        return FoundFile(file, path, place, "", matches_pin=True)
     sha256 = sha256_of(path)
     return FoundFile(file, path, place, sha256, file.matches(path, sha256))

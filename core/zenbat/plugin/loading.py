@@ -52,7 +52,7 @@ class Loader:
         if fingerprint := getattr(part, "fingerprint", None):
             key = type(part), _load(fingerprint, found)
         else:
-            key = _without_pins(part), [file.sha256 for file in found]
+            key = _without_pins(part), [file.sha256 or file.path.resolve() for file in found]
         with self._lock:
             once: Once[T] | None = next((once for known, once in self._loaded if known == key), None)
             if once is None:

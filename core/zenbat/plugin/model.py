@@ -34,7 +34,7 @@ class Model:
     owned_by: str | None = None
     # Takes the place of the built-in model with this id.
     replaces: bool = False
-    # Set by zenbat on a model that it built from a checkpoint: that checkpoint's name.
+    # Set by zenbat on a model that it built from a checkpoint: the name that it was found by.
     origin: str | None = None
 
     def __post_init__(self) -> None:

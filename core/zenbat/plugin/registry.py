@@ -135,7 +135,7 @@ class Registry:
         with self._opening.setdefault(name, threading.Lock()):
             try:
                 if name not in self._opened and (found := self._locate(name)):
-                    self._opened[name] = self._opened.get(found[0]) or self._build(*found)
+                    self._opened[name] = self._opened.get(found[0]) or self._build(*found, found[0])
             except ModelUnavailable as error:
                 raise ModelUnavailable(f"{name} is unavailable: {error}") from error
         return self._opened.get(name)
@@ -153,10 +153,10 @@ class Registry:
                     raise NotOnTheHub(error.model, self._suggest(name)) from error
         return None
 
-    def _build(self, model_id: str, found: Checkpoint | Path, source: str | None = None) -> Counter:
+    def _build(self, model_id: str, found: Checkpoint | Path, source: str) -> Counter:
         notes: list[str] = []
-        model = build_model(model_id, found, self.plugins, notes)
-        remember(source or model_id, found)
+        model = replace(build_model(model_id, found, self.plugins, notes), origin=source)
+        remember(source, found)
         for note in notes:
             logger.warning("%s: %s", model_id, note)
         self.checkpoints[model_id] = found
@@ -170,11 +170,13 @@ class Registry:
             options={**declared.options, **chosen.options},
             context_length=chosen.context_length or declared.context_length,
             display_name=chosen.display_name or declared.display_name,
-            rules=None if engine_rules or chosen.rules == "engine" else declared.rules,
             template=operators_template(declared.template, declared.id, store)
             if store.model_dir
             else declared.template,
         )
+        if model.rules and (engine_rules or chosen.rules == "engine"):
+            # Where a host has rules of its own, the image rule is one of them.
+            model = replace(model, rules=None, images=None)
         # Other packages' tables may hold secrets, which workers must not be sent.
         models = (
             {declared.id: replace(chosen, source=None, tables={})} if declared.id.casefold() in self._chosen else {}

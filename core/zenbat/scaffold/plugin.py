@@ -128,8 +128,8 @@ def _no_template(found: Checkpoint | Path) -> str:
     return "it has no chat template, so the plugin counts text only until you give it one (see docs/plugins.md)"
 
 
-def _pin(store: FileStore, file: File) -> str:
-    return store.fetch("", file).sha256
+def _pin(store: FileStore, file: File) -> str | None:
+    return store.fetch("", file).sha256 or None
 
 
 def _shorthands(model: Model, registry: Registry) -> dict[int, tuple[Any, ...]]:

@@ -30,7 +30,7 @@ _PARTS = ("tokenizer", "template", "images")
 class PluginWriter:
     """`pin` gives a file's hash. `shorthands` has the call that stands for a part, as a function and its arguments."""
 
-    def __init__(self, pin: Callable[[File], str], shorthands: Mapping[int, tuple[Any, ...]]) -> None:
+    def __init__(self, pin: Callable[[File], str | None], shorthands: Mapping[int, tuple[Any, ...]]) -> None:
         self._pin = pin
         self._shorthands = shorthands
         self._imports: defaultdict[str, set[str]] = defaultdict(set, zenbat={"Model", "hookimpl"})
