@@ -17,7 +17,7 @@ from parity import servers
 from parity.targets import MODELS, TEMPLATES, Target
 from zenbat import ZenbatError
 from zenbat.testing.comparison import FAULTS, Comparison, compare, describe, our_answer, smallest
-from zenbat.testing.generator import FORMATS, cases
+from zenbat.testing.generator import FORMATS
 
 
 @click.command()
@@ -63,7 +63,7 @@ def _agrees(target, formats, number, seed, keep_going, shrink, refusals, keep_en
             click.echo(f"{target.name}: FAILED to load: {error}")
             return False
         ours, results = partial(our_answer, counter), []
-        for case in islice(cases(seed, formats, images=target.images), number or (300 if target.template else 3000)):
+        for case in islice(target.cases(seed, formats), number or (300 if target.template else 3000)):
             results.append(compare(case, ours, server.ask))
             if results[-1].outcome in FAULTS and not keep_going:
                 break

@@ -36,7 +36,12 @@ class Server:
         self._folder = target.checkpoint()
         self._started = False
         # Some prompts hold the date.
-        state = [str(date.today()), repr(target), *(path.read_bytes().hex() for path in self._small_files())]
+        state = [
+            str(date.today()),
+            target.parser,
+            target.tokenizer_mode,
+            *(path.read_bytes().hex() for path in self._small_files()),
+        ]
         self._salt = hashlib.sha256("".join(state).encode()).digest()
         self._answers = dbm.sqlite3.open(target.home / "answers.db", "c")  # noqa: SIM115
 

@@ -3,15 +3,18 @@
 import json
 import os
 import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 
-from zenbat import Counter, Registry, Settings, UnknownModel
+from zenbat import Counter, Registry, Settings
+from zenbat.conversation import Format
 from zenbat.scaffold.plugin import add_model
+from zenbat.testing.generator import FORMATS, Case, cases
 
 disable_progress_bars()
 WORK = Path(__file__).parent.parent / ".parity"
@@ -33,9 +36,9 @@ class Target:
     parser: str = "hermes"
     tokenizer_mode: str = "auto"
     images: bool = False
+    strict: bool = False
     # Takes the place of the repository's template.
     template: Path | None = None
-    hosted: str | None = None
 
     @property
     def home(self) -> Path:
@@ -58,15 +61,13 @@ class Target:
     def counter(self) -> Counter:
         """A model is given only by name, which brings the engine's rules. A template goes through `zenbat add`."""
         if not self.template:
-            try:
-                return Registry.discover(Settings(model_dir=MODEL_DIR)).counter(self.repo)
-            except UnknownModel:
-                if self.hosted:
-                    return Registry.discover(Settings(model_dir=MODEL_DIR)).counter(self.hosted)
-        plugins = Path(mkdtemp(dir=self.home))
-        added = add_model(str(self.home / "checkpoint"), plugins, Registry([]), model_id="added")
-        shutil.rmtree(plugins)
-        return Registry([added.model]).counter("added")
+            return Registry.discover(Settings(model_dir=MODEL_DIR)).counter(self.repo)
+        with TemporaryDirectory() as plugins:
+            add_model(str(self.home / "checkpoint"), Path(plugins), Registry.discover(Settings()), model_id="added")
+            return Registry.discover(Settings(plugin_dir=Path(plugins))).counter("added")
+
+    def cases(self, seed: int, formats: Sequence[Format] = FORMATS) -> Iterator[Case]:
+        return cases(seed, formats, images=self.images, strict=self.strict)
 
     def _source(self) -> Path:
         if MODEL_DIR and (MODEL_DIR / self.repo).is_dir():
@@ -76,25 +77,17 @@ class Target:
 
 
 MODELS = (
-    Target("smollm", _STARTER, hosted="SmolLM2-135M-Instruct"),
-    Target("glm", "zai-org/GLM-5.2", "glm47", hosted="GLM-5.2-3BIT-REAP"),
-    Target(
-        "deepseek",
-        "deepseek-ai/DeepSeek-V4-Flash-0731",
-        "deepseek_v4",
-        "deepseek_v4",
-        hosted="DeepSeek-V4-Flash-0731-W4A16-AUTOROUND-REAP",
-    ),
-    Target(
-        "nemotron", "nvidia/NVIDIA-Nemotron-3-Ultra-550B-A55B-NVFP4", "qwen3_coder", hosted="Nemotron3Ultra-3BIT-REAP"
-    ),
-    Target("minimax", "MiniMaxAI/MiniMax-M3", "minimax_m3", hosted="MiniMax-M3-3BIT-REAP"),
-    Target("mimo", "XiaomiMiMo/MiMo-V2.5", "qwen3_coder", hosted="MiMo-V2.5-W8A16"),
+    Target("smollm", _STARTER),
+    Target("glm", "zai-org/GLM-5.2", "glm47"),
+    Target("deepseek", "deepseek-ai/DeepSeek-V4-Flash-0731", "deepseek_v4", "deepseek_v4"),
+    Target("nemotron", "nvidia/NVIDIA-Nemotron-3-Ultra-550B-A55B-NVFP4", "qwen3_coder"),
+    Target("minimax", "MiniMaxAI/MiniMax-M3", "minimax_m3"),
+    Target("mimo", "XiaomiMiMo/MiMo-V2.5", "qwen3_coder"),
     Target("qwen3", "Qwen/Qwen3-0.6B"),
     Target("qwen3-vl", "Qwen/Qwen3-VL-2B-Instruct", images=True),
     Target("llama", "meta-llama/Llama-3.1-8B-Instruct", "llama3_json"),
     Target("gpt-oss", "openai/gpt-oss-20b", "openai"),
-    Target("mistral", "mistralai/Mistral-Nemo-Instruct-2407", "mistral", "mistral"),
+    Target("mistral", "mistralai/Mistral-Nemo-Instruct-2407", "mistral", "mistral", strict=True),
 )
 TEMPLATES = tuple(
     Target(f"templates/{path.stem}", _STARTER, template=path)

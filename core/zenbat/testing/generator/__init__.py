@@ -25,12 +25,17 @@ class Case(NamedTuple):
     body: JsonObject
 
 
-def draw_case(random: Random, format: Format, *, images: bool = False) -> Case:
-    """Images are always inline, since an engine would fetch a URL."""
-    return Case(format, _BUILDERS[format](Dice(random, images=images)))
+def draw_case(random: Random, format: Format, *, images: bool = False, strict: bool = False) -> Case:
+    """Images are always inline, since an engine would fetch a URL.
+
+    `strict` keeps most requests to what a format such as Mistral's takes.
+    """
+    return Case(format, _BUILDERS[format](Dice(random, images=images, strict=strict)))
 
 
-def cases(seed: int, formats: Sequence[Format] = FORMATS, *, images: bool = False) -> Iterator[Case]:
+def cases(
+    seed: int, formats: Sequence[Format] = FORMATS, *, images: bool = False, strict: bool = False
+) -> Iterator[Case]:
     """An endless series that the seed alone decides.
 
     Hypothesis mixes constants from the loaded source into what it draws, so under its own runner a seed would give
@@ -38,4 +43,4 @@ def cases(seed: int, formats: Sequence[Format] = FORMATS, *, images: bool = Fals
     """
     for number in count():
         for format in formats:
-            yield draw_case(Random(f"{seed} {format} {number}"), format, images=images)
+            yield draw_case(Random(f"{seed} {format} {number}"), format, images=images, strict=strict)

@@ -29,10 +29,11 @@ def chat_request(dice: Dice) -> JsonObject:
     answer = {"type": "json_schema", "json_schema": {"name": "answer", "schema": values.schema(dice)}}
     return (
         body
-        | dice.maybe(15, reasoning_effort=values.effort(dice))
+        | dice.richly(15, reasoning_effort=values.effort(dice))
         | values.template_options(dice)
         | dice.oddly(6, add_generation_prompt=False)
         | dice.oddly(3, add_special_tokens=True)
+        | dice.oddly(2, truncate_prompt_tokens=dice.pick(10_000, -1))
         | dice.oddly(3, documents=[{"title": "Notes", "text": text(dice)}])
         | dice.oddly(8, response_format=dice.pick({"type": "text"}, {"type": "json_object"}, answer))
         | dice.maybe(15, temperature=0.5, user="ana", stop=["END"])
@@ -71,7 +72,9 @@ def _message(dice: Dice, role: str, content: Any) -> JsonObject:
 def _system(dice: Dice) -> JsonObject:
     header = values.BILLING_HEADER + dice.pick("", "\nBe brief.")
     content = header if dice.odd(4) else _content(dice, {"type": "text", "text": header})
-    return _message(dice, dice.pick("system", "system", "system", "developer"), content)
+    if dice.chance(25):
+        return _message(dice, "developer", content) | dice.oddly(5, tools=[_tool(dice, "late")])
+    return _message(dice, "system", content)
 
 
 def _user(dice: Dice) -> JsonObject:
@@ -83,7 +86,7 @@ def _assistant(dice: Dice) -> JsonObject:
     message = _message(dice, "assistant", None if dice.odd(5) else _content(dice, thinking, thinking, refusal))
     return (
         message
-        | dice.maybe(25, **{dice.pick("reasoning_content", "reasoning"): text(dice)})
+        | dice.richly(25, **{dice.pick("reasoning_content", "reasoning"): text(dice)})
         | dice.oddly(4, reasoning=dice.pick(None, "Think."))
         | dice.oddly(6, refusal=dice.pick(None, "I cannot."))
         | dice.oddly(6, tool_calls=dice.pick([], None))
@@ -92,7 +95,7 @@ def _assistant(dice: Dice) -> JsonObject:
 
 def _calls(dice: Dice, names: list[str]) -> list[JsonObject]:
     calls = values.calls(dice, names, "call_")
-    message = _assistant(dice) | dice.maybe(65, content=dice.pick(None, ""))
+    message = _assistant(dice) | dice.maybe(100 if dice.is_plain else 65, content=dice.pick(None, ""))
     message["tool_calls"] = [
         {"id": id, "type": "function", "function": {"name": name, "arguments": values.argument_text(dice)}}
         | dice.oddly(10, index=0)

@@ -10,11 +10,12 @@ from zenbat.conversation import JsonObject
 class Dice:
     """The choices for one request."""
 
-    def __init__(self, random: Random, *, images: bool) -> None:
+    def __init__(self, random: Random, *, images: bool, strict: bool) -> None:
         self._random = random
         self.images = images
         # Strict formats refuse most oddities, so these are kept to some of the requests.
-        self._is_odd = self.chance(45)
+        self.is_plain = strict and self.chance(75)
+        self._is_odd = self.chance(15 if self.is_plain else 45)
 
     def between(self, low: int, high: int) -> int:
         return self._random.randint(low, high)
@@ -25,6 +26,10 @@ class Dice:
     def odd(self, percent: int) -> bool:
         return self._is_odd and self.chance(percent)
 
+    def rich(self, percent: int) -> bool:
+        """For what agents commonly send, but the strictest formats refuse, such as reasoning."""
+        return not self.is_plain and self.chance(percent)
+
     def pick(self, *options: Any) -> Any:
         return options[self.between(0, len(options) - 1)]
 
@@ -33,6 +38,9 @@ class Dice:
 
     def maybe(self, percent: int, **fields: Any) -> JsonObject:
         return fields if self.chance(percent) else {}
+
+    def richly(self, percent: int, **fields: Any) -> JsonObject:
+        return fields if self.rich(percent) else {}
 
     def oddly(self, percent: int, **fields: Any) -> JsonObject:
         return fields if self.odd(percent) else {}

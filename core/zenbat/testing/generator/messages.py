@@ -26,8 +26,8 @@ def messages_request(dice: Dice) -> JsonObject:
         else:
             messages.append(_user(dice) if step == "user" else _assistant(dice))
         # Claude Code sends its reminders so.
-        if step != "assistant" and dice.chance(10):
-            messages.append(_system(dice))
+        if step != "assistant" and dice.rich(10):
+            messages.append(_system(dice) | dice.maybe(20, output_config={"effort": "low"}))
         if step == "user" and dice.odd(15):
             messages.append(_tool_changes(dice, names))
     stray = dice.pick(_system, _user, _assistant)
@@ -43,8 +43,8 @@ def messages_request(dice: Dice) -> JsonObject:
     return (
         body
         | dice.maybe(60, system=_system(dice)["content"])
-        | dice.maybe(25, thinking=dict(dice.pick(*_THINKING)))
-        | dice.maybe(20, output_config=dice.maybe(90, effort=effort) | dice.oddly(30, format=answer))
+        | dice.richly(25, thinking=dict(dice.pick(*_THINKING)))
+        | dice.richly(20, output_config=dice.maybe(90, effort=effort) | dice.oddly(30, format=answer))
         | values.template_options(dice)
         | dice.maybe(10, context_management={"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]})
         | dice.maybe(15, metadata={"user_id": "ana"}, temperature=1, stop_sequences=["END"])
@@ -102,6 +102,8 @@ def _thinking(dice: Dice) -> JsonObject:
 
 
 def _said(dice: Dice, least_texts: int) -> list[JsonObject]:
+    if dice.is_plain:
+        return dice.some(_text, least_texts, 2 * least_texts)
     return dice.some(_thinking, 0, dice.pick(0, 1, 1, 2)) + dice.some(_text, least_texts, dice.pick(1, 1, 2))
 
 
@@ -126,7 +128,7 @@ def _calls(dice: Dice, names: list[str]) -> list[JsonObject]:
 
 def _result(dice: Dice, call_id: str, names: list[str]) -> JsonObject:
     content: Any = _blocks(dice) if dice.chance(35) else text(dice)
-    if dice.chance(10):
+    if dice.rich(10):
         references = dice.some(lambda dice: {"type": "tool_reference", "tool_name": dice.pick(*names)}, 1, 2)
         content = dice.shuffled(references + dice.some(_text, 0, 1))
     result = {"type": "tool_result", "tool_use_id": call_id} | dice.maybe(95, content=content)

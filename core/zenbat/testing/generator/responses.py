@@ -28,9 +28,9 @@ def responses_request(dice: Dice) -> JsonObject:
         if step == "calls":
             items += _calls(dice, tools or [{"type": "function", "name": "undeclared"}])
         elif step == "user":
-            items.append(_agent_message(dice) if codex and dice.chance(15) else _user(dice))
+            items.append(_agent_message(dice) if codex and dice.rich(15) else _user(dice))
         else:
-            items += [*dice.some(_reasoning, 0, dice.pick(0, 1, 1, 2)), _assistant(dice)]
+            items += [*dice.some(_reasoning, 0, 2 if dice.rich(50) else 0), _assistant(dice)]
     items = dice.disturbed(items, dice.pick(_system, _system, _user, _assistant, _reasoning))
     if items[-1].get("role") == "assistant" and dice.chance(40):
         items[-1]["status"] = dice.pick("in_progress", "incomplete")
@@ -50,10 +50,14 @@ def responses_request(dice: Dice) -> JsonObject:
         body
         | dice.maybe(100 if tools else 10, tools=tools)
         | dice.maybe(45, instructions=text(dice))
-        | dice.maybe(20, reasoning=dice.maybe(85, effort=values.effort(dice)) | dice.maybe(30, summary="auto"))
+        | dice.richly(
+            20,
+            reasoning=dice.maybe(85, effort=values.effort(dice)) | dice.maybe(30, summary="auto", context="all_turns"),
+        )
         | values.template_options(dice)
         | dice.oddly(12, text=dice.pick({"verbosity": "low"}, {"format": {"type": "json_object"}}, {"format": answer}))
         | dice.maybe(20, store=False, include=["reasoning.encrypted_content"], prompt_cache_key="key")
+        | dice.maybe(20 if codex else 0, client_metadata={"turn_id": "1"})
         | dice.maybe(15, parallel_tool_calls=dice.chance(50))
     )
 
@@ -88,7 +92,7 @@ def _parts(dice: Dice, *, images: bool = True) -> list[JsonObject]:
 
 def _message(dice: Dice, role: str, parts: list[JsonObject]) -> JsonObject:
     typed = dice.maybe(60, type="message", **dice.maybe(40, id="msg_1"))
-    return typed | {"role": role, "content": parts if dice.chance(60) else text(dice)}
+    return typed | {"role": role, "content": parts if dice.rich(60) else text(dice)}
 
 
 def _system(dice: Dice) -> JsonObject:
@@ -131,7 +135,7 @@ def _reasoning(dice: Dice) -> JsonObject:
 
 def _calls(dice: Dice, tools: list[JsonObject]) -> list[JsonObject]:
     pairs = [_call(dice, id, dice.pick(*tools), tools) for id, _ in values.calls(dice, [""], "call_")]
-    before = dice.some(_reasoning, 0, 1) + dice.some(_assistant, 0, dice.pick(0, 1))
+    before = [make(dice) for make, percent in ((_reasoning, 50), (_assistant, 25)) if dice.rich(percent)]
     if dice.odd(15):
         return before + [item for pair in pairs for item in pair]
     said, results = before + [call for call, _ in pairs], [result for _, result in pairs]
@@ -151,7 +155,7 @@ def _call(dice: Dice, call_id: str, tool: JsonObject, tools: list[JsonObject]) -
         )
     if tool["type"] == "namespace":
         call["namespace"], tool = tool["name"], dice.pick(*tool["tools"])
-    output: Any = _parts(dice) if dice.chance(20) else text(dice)
+    output: Any = _parts(dice) if dice.rich(15) else text(dice)
     if tool["type"] == "custom":
         kind, given = "custom_tool_call", {"input": text(dice)}
     else:

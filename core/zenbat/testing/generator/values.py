@@ -119,13 +119,15 @@ def _property(dice: Dice, depth: int) -> JsonObject:
     elif kind == "object":
         found = schema(dice, depth - 1)
     elif kind == "array":
-        found |= dice.maybe(90, items=_property(dice, depth - 1)) | dice.maybe(20, minItems=1)
+        found |= dice.maybe(90, items=_property(dice, depth - 1)) | dice.maybe(20, minItems=1, maxItems=4)
     elif kind == "string":
-        found |= dice.maybe(25, enum=["celsius", "°F"]) | dice.maybe(10, format="uri")
+        found |= dice.maybe(25, enum=["celsius", "°F"]) | dice.maybe(10, pattern="^[a-z]+$", maxLength=80)
     elif kind != "boolean":
         found |= dice.maybe(30, minimum=0, maximum=dice.pick(10, 2**53 - 1)) | dice.oddly(10, enum=[1, 2])
     found |= dice.maybe(70, description=text(dice)) | dice.maybe(12, default=value(dice, 1))
-    return dice.reordered(found | dice.oddly(10, title="Title") | dice.oddly(5, nullable=True, examples=["a", 1]))
+    return dice.reordered(
+        found | dice.oddly(10, title="Title", encrypted=True) | dice.oddly(5, nullable=True, examples=["a", 1])
+    )
 
 
 def function(dice: Dice, name: str, schema_key: str = "parameters") -> JsonObject:
