@@ -150,6 +150,8 @@ class Traits:
     keeps_billing_line: bool = False
     # Whether Responses items come one to a message, and arguments are written as they were sent.
     takes_items: bool = False
+    # Whether `add_special_tokens` puts the tokenizer's own start and end tokens around a prompt that is one text.
+    is_framed: bool = True
 
 
 class Segment(NamedTuple):

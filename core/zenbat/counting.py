@@ -55,6 +55,7 @@ class Counter:
         self._encoder: Once[Encoder] = Once()
         self._prompter: Once[Prompter] = Once()
         self._prompts: Once[PromptCounter] = Once()
+        self._frame: Once[tuple[list[int], list[int]]] = Once()
         self._warm = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,7 +83,8 @@ class Counter:
             raise
 
     def count_conversation(self, conversation: Conversation) -> Count:
-        return self.total(conversation, self.count_prompt(self._render(conversation)))
+        before, prompt, after = self._framed(conversation)
+        return self.total(conversation, len(before) + self.count_prompt(prompt) + len(after))
 
     def count_conversations(self, conversations: Sequence[Conversation]) -> list[Count]:
         """For conversations that will not come again: no part of their counts is remembered."""
@@ -109,7 +111,8 @@ class Counter:
 
     def render(self, conversation: Conversation) -> Prompt:
         """The prompt that the model would receive. Of an image it holds at most one placeholder, with its markers."""
-        return joined(self._render(conversation))
+        before, prompt, after = self._framed(conversation)
+        return [*before, Segment(prompt_text(prompt)), *after] if before or after else joined(prompt)
 
     def render_as_is(self, **variables: Any) -> str:
         """What transformers' `apply_chat_template` gives for `messages`, `tools` and any other variables."""
@@ -117,12 +120,13 @@ class Counter:
             raise FormatRefused(f"{self.model.id} has no Jinja template, so transformers would not render its chats")
         return str(render(variables))
 
-    def _render(self, conversation: Conversation) -> Rendered:
+    def _framed(self, conversation: Conversation) -> tuple[list[int], Rendered, list[int]]:
+        """The prompt, between the start and end tokens that the tokenizer adds if the request asks for them."""
         prompt = self.prompter.render(conversation)
-        if not conversation.add_special_tokens or isinstance(prompt, list):
-            return prompt
-        before, after = self.encoder.frame()
-        return list[Segment | int]([*before, Segment(prompt_text(prompt)), *after])
+        if not (conversation.add_special_tokens and self.prompter.traits.is_framed) or isinstance(prompt, list):
+            return [], prompt, []
+        before, after = self._frame.value or self._frame.get(self.encoder.frame)
+        return before, prompt, after
 
     def count_prompt(self, prompt: Rendered) -> int:
         if not prompt:

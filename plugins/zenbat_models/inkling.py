@@ -42,6 +42,7 @@ class InklingFormat(Traits):
     files: tuple[File, ...] = ()
 
     keeps_billing_line = True
+    is_framed = False
 
     def load(self, paths: Paths) -> InklingFormat:
         return self

@@ -52,6 +52,8 @@ def read_responses(body: Mapping[str, Any], builder: Builder) -> Conversation:
         tool_choice=body.get("tool_choice"),
         add_generation_prompt=not continues,
         continue_final_message=continues,
+        # On this route alone the engine does so unasked, even where the template has written a start token.
+        add_special_tokens=True,
     )
 
 

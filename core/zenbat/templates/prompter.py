@@ -33,7 +33,7 @@ class Prompter:
         self._rules = rules or (lambda conversation: conversation)
         self._image_tokens = image_tokens
         self._spell = spell
-        traits = renderer if isinstance(renderer, Traits) else Traits()
+        self.traits = traits = renderer if isinstance(renderer, Traits) else Traits()
         self._convert = Conversion(traits, options, lambda converted: self._try(self._write, converted))
         self._losses = Losses(self.show, writes_any_arguments=traits.takes_items)
         self._shows_image = cache(self._try_an_image)
