@@ -25,8 +25,8 @@ from sqlalchemy import text
 
 from zenbat import Settings
 from zenbat_meter.config import Config
-from zenbat_meter.ledger import keys, office, reports
-from zenbat_meter.ledger.books import Ledger
+from zenbat_meter.ledger import Ledger
+from zenbat_meter.ledger.audit import audit, keys, operations, reports
 
 ROUNDS, CONNECTIONS, ROWS = 3, 32, 1_000_000
 # The mock's 30 and 20 tokens at $1 and $4.
@@ -36,6 +36,7 @@ BODIES = {
     name: json.dumps({"model": "mock", "max_tokens": 100, "messages": [TURN] * turns, "stream": stream}).encode()
     for name, turns, stream in (("plain", 1, False), ("stream", 1, True), ("400 KB", 1850, False))
 }
+USAGE_PAGE = [("GET", path) for path in ("account", "requests", "top-ups", "usage?by=day,model")]
 SETTINGS = """
 [meter]
 requests_per_minute = 1_000_000_000
@@ -55,6 +56,8 @@ SELECT printf('req_%016x%012x', (:now - 2000 * (:rows - n)) * 1000000, n), :acco
     'upstream' FROM numbers;
 INSERT INTO entries (account_id, kind, at, allowance, credit, charged, request_id)
 SELECT account_id, 'charge', at, 0, -{CHARGE}, rowid * {CHARGE}, id FROM requests;
+INSERT INTO daily_usage SELECT account_id, at / 86400000, model, key_id, count(*), 0, sum(input_tokens), 0,
+    sum(output_tokens), sum(billed_tokens) FROM requests GROUP BY 1, 2, 3, 4;
 UPDATE accounts SET credit = credit - :rows * {CHARGE}, charged = :rows * {CHARGE}
 """
 
@@ -70,8 +73,8 @@ def start_meter(stack, folder, upstream, rows):
     (config := folder / "meter.toml").write_text(SETTINGS.format(upstream))
     ledger = Ledger(Config(Settings.load(config)))
     stack.enter_context(closing(ledger.database)).migrate()
-    account = office.add_account(ledger, "benchmark", "large")
-    office.top_up(ledger, account, 100_000_000, None)
+    account = operations.add_account(ledger, "benchmark", "large")
+    operations.top_up(ledger, account, 100_000_000, None)
     with ledger.database.writing() as connection:
         for statement in HISTORY.split(";") if rows else ():
             connection.execute(text(statement), {"rows": rows, "now": ledger.now(), "account": account})
@@ -100,7 +103,7 @@ async def hammer(target, body, connections, seconds):
 
     async def one_connection(session):
         while (start := time.perf_counter()) < started + seconds:
-            for method, path in [("POST", "chat/completions")] if body else [("GET", "account"), ("GET", "requests")]:
+            for method, path in [("POST", "chat/completions")] if body else USAGE_PAGE:
                 async with session.request(method, f"/v1/{path}", data=body) as response:
                     reply = await response.read()
                 if response.status != 200 or (body and b" word" not in reply):
@@ -140,12 +143,12 @@ def check(results):
     empty, full = results["zenbat"], results["zenbat, 1M rows"]
     added = empty["plain ms"] - results["upstream alone"]["plain ms"]
     kept = full["plain /s"] / empty["plain /s"]
-    yield added <= 3, f"{added:.2f} ms added at the median (at most 3)"
+    yield added <= 2, f"{added:.2f} ms added at the median (at most 2)"
     yield empty["plain /s"] >= 500, f"{empty['plain /s']:,.0f} requests a second (at least 500)"
     yield kept >= 0.9, f"{kept:.0%} of that rate with a million rows (at least 90%, to allow for noise)"
     if "LiteLLM" in results:
         ratio = empty["plain /s"] / results["LiteLLM"]["plain /s"]
-        yield ratio >= 2, f"{ratio:.1f} times LiteLLM's rate (at least 2)"
+        yield ratio >= 10, f"{ratio:.1f} times LiteLLM's rate (at least 10)"
 
 
 def main():
@@ -165,8 +168,10 @@ def main():
 
         for name, rows in (("zenbat", 0), ("zenbat, 1M rows", ROWS)):
             _, key, ledger = targets[name]
-            spent = reports.read_overview(ledger, office.find_account(ledger, "benchmark"))["spend_30_days"]["tokens"]
-            if reports.audit(ledger) or spent != (rows + answered[key]) * CHARGE:
+            spent = reports.read_overview(ledger, operations.find_account(ledger, "benchmark"))["spend_30_days"][
+                "tokens"
+            ]
+            if audit(ledger) or spent != (rows + answered[key]) * CHARGE:
                 sys.exit(f"{name}: the ledger does not hold one charge for each reply")
 
     columns = list(results["zenbat"])

@@ -1,10 +1,12 @@
 """Tells which account a key belongs to, from memory wherever it can."""
 
 import asyncio
+from collections.abc import Mapping
 
-from zenbat_app.http.keys import Headers, invalid_key, presented_keys
-from zenbat_meter.ledger.books import Caller, Ledger
+from zenbat_app import invalid_key, presented_keys
+from zenbat_meter.ledger import Ledger
 from zenbat_meter.ledger.keys import KEY_FORM, count_revoked, digest, find_caller
+from zenbat_meter.ledger.records import Caller
 
 # Keys that were looked up in vain are remembered too, and anyone can make those up.
 MOST_REMEMBERED = 100_000
@@ -25,9 +27,10 @@ class Callers:
             known[hashed] = await asyncio.to_thread(find_caller, self._ledger, key)
             if len(known) > MOST_REMEMBERED:
                 self._known = {}
-        return known[hashed]
+        caller = known[hashed]
+        return None if caller is None or caller.limits.has_expired(self._ledger.now()) else caller
 
-    async def identify(self, headers: Headers, *, fresh: bool = False) -> Caller:
+    async def identify(self, headers: Mapping[bytes, bytes], *, fresh: bool = False) -> Caller:
         for key in presented_keys(headers):
             if caller := await self.find(key.decode("latin-1"), fresh=fresh):
                 return caller

@@ -4,18 +4,19 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from zenbat import InvalidSettings, Settings
-from zenbat.settings import ModelSettings, Price
+from zenbat import InvalidSettings, ModelSettings, Price, Settings
 from zenbat_meter.pricing import MILLION
+from zenbat_meter.validation import Strict, first_fault
 
 CHAT, MESSAGES, RESPONSES = "/v1/chat/completions", "/v1/messages", "/v1/responses"
+DEFAULT_OUTPUT, MAX_OUTPUT = 4096, 65_536
 ADMIN_KEY_VARIABLE = "ZENBAT_ADMIN_KEY"
 
 
@@ -35,32 +36,36 @@ def _check_upstream(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/v1')}"
 
 
+def _check_replicas(given: Any) -> tuple[str, ...]:
+    urls = given if isinstance(given, list) else [given]
+    if not urls or not all(isinstance(url, str) for url in urls):
+        raise ValueError("should be a server's address, or a list of its replicas' addresses")
+    return tuple(dict.fromkeys(map(_check_upstream, urls)))
+
+
 Key = Annotated[str, AfterValidator(_check_key)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Amount = Annotated[int, Field(ge=0, le=10**15)]
 Limit = Annotated[int, Field(ge=1, le=10**9)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
-
-
-class Plan(_Table):
+class Plan(Strict):
     daily_tokens: Amount
     calls_per_period: Amount = 0
 
 
-class MeterTable(_Table):
+class MeterTable(Strict):
     database: str = Field("sqlite:///meter.db", repr=False)
     plan_page: Annotated[str, Field(min_length=1)] = "/usage"
-    plans: dict[str, Plan] = {"free": Plan(daily_tokens=100_000, calls_per_period=5)}
+    plans: dict[str, Plan] = Field({"free": Plan(daily_tokens=100_000, calls_per_period=5)})
     admin_key: Key | None = Field(None, repr=False)
     requests_per_minute: Limit = 120
+    max_debt: Amount = 100_000
     keep_alive: Seconds = 5
 
 
-class UpstreamTable(_Table):
-    upstream: Annotated[str, AfterValidator(_check_upstream)]
+class UpstreamTable(Strict):
+    upstream: Annotated[tuple[str, ...], BeforeValidator(_check_replicas)]
     upstream_model: Annotated[str, Field(min_length=1)] | None = None
     upstream_key: Key | None = Field(None, repr=False)
     upstream_key_env: str | None = None
@@ -68,12 +73,21 @@ class UpstreamTable(_Table):
     metered_in: Literal["tokens", "calls"] = "tokens"
     concurrency: Limit | None = None
     timeout: Seconds = 600
+    default_output: Limit | None = None
+    max_output: Limit = MAX_OUTPUT
+    running_usage: bool = True
+
+    @property
+    def queue_name(self) -> str:
+        return " ".join(sorted(self.upstream))
 
 
 @dataclass(frozen=True)
-class Offer:
+class MeteredModel:
     """A model that can be called."""
 
+    # Its id as the file spells it.
+    name: str
     table: UpstreamTable
     price: Price
     # Of its upstream, whichever of that upstream's models sets it.
@@ -84,8 +98,12 @@ class Offer:
         chosen = self.table.endpoints
         return [path for path in (CHAT, MESSAGES, RESPONSES) if chosen is None or path in chosen]
 
+    def takes_calls(self, endpoint: str) -> bool:
+        return self.table.metered_in == "calls" and endpoint != RESPONSES
 
-Table = TypeVar("Table", bound=_Table)
+    def default_output(self, endpoint: str) -> int:
+        usual = MAX_OUTPUT if self.takes_calls(endpoint) else DEFAULT_OUTPUT
+        return self.table.default_output or min(usual, self.table.max_output)
 
 
 class Config:
@@ -103,21 +121,29 @@ class Config:
             if model.tables.get("meter")
         }
         limits = self._concurrency_limits(tables)
-        # By the id as the file spells it.
-        self.offers = {
-            name: Offer(table, self._price(name, settings.models[name]), limits.get(table.upstream))
+        for name, table in tables.items():
+            if (table.default_output or 0) > table.max_output:
+                raise self.error(f"models.{name}.default_output", f"should be at most max_output, {table.max_output}")
+        self._aliases = {alias.casefold(): model for alias, model in settings.aliases.items()}
+        self.models = {
+            name: MeteredModel(name, table, self._price(name, settings.models[name]), limits.get(table.queue_name))
             for name, table in tables.items()
         }
 
     def error(self, field: str, cause: str) -> InvalidSettings:
         return InvalidSettings(f"{self._path or 'settings'}: {field}: {cause}")
 
+    def find_model(self, name: str) -> str | None:
+        """The file's own spelling of a model that can be called."""
+        wanted = self._aliases.get(name.casefold(), name).casefold()
+        return next((known for known in self.models if known.casefold() == wanted), None)
+
     def admin_key(self) -> str | None:
         return self._key_from(ADMIN_KEY_VARIABLE, "meter.admin_key") or self.meter.admin_key
 
     def upstream_key(self, name: str) -> str | None:
         """Read only by the server, so that the commands need none of its secrets."""
-        table, field = self.offers[name].table, f"models.{name}.upstream_key_env"
+        table, field = self.models[name].table, f"models.{name}.upstream_key_env"
         if table.upstream_key_env is None:
             return table.upstream_key
         if table.upstream_key:
@@ -133,15 +159,12 @@ class Config:
         except ValueError as error:
             raise self.error(field, f"{variable}: {error}") from None
 
-    def _read(self, schema: type[Table], table: dict[str, Any], place: str) -> Table:
+    def _read[Table: Strict](self, schema: type[Table], table: dict[str, Any], place: str) -> Table:
         try:
             return schema.model_validate(table)
         except ValidationError as error:
-            # A misspelt field is also a missing one, and the misspelling is what the operator must see.
-            first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-            cause = "unknown field" if first["type"] == "extra_forbidden" else first["msg"]
-            field = ".".join([place, *map(str, first["loc"])])
-            raise self.error(field, cause.removeprefix("Value error, ")) from None
+            field, cause = first_fault(error)
+            raise self.error(f"{place}.{field}", cause) from None
 
     def _database_url(self) -> URL:
         try:
@@ -167,6 +190,11 @@ class Config:
     def _concurrency_limits(self, tables: dict[str, UpstreamTable]) -> dict[str, int]:
         limits: dict[str, int] = {}
         for name, table in tables.items():
-            if table.concurrency and limits.setdefault(table.upstream, table.concurrency) != table.concurrency:
+            if not table.concurrency:
+                continue
+            if limits.setdefault(table.queue_name, table.concurrency) != table.concurrency:
                 raise self.error(f"models.{name}.concurrency", "differs from that of another model on this upstream")
+            for other, its in tables.items():
+                if its.queue_name != table.queue_name and set(its.upstream) & set(table.upstream):
+                    raise self.error(f"models.{name}.concurrency", f"cannot hold, as {other} has some of its replicas")
         return limits

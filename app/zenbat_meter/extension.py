@@ -8,19 +8,21 @@ from contextlib import asynccontextmanager, closing
 
 from litestar.types import ControllerRouterHandler
 
-from zenbat import JsonObject, Registry, Settings
+from zenbat import Registry, Settings
+from zenbat_app import Extension
 from zenbat_meter.api.admin import admin_router
-from zenbat_meter.api.document import openapi_paths
-from zenbat_meter.api.own import own_router
+from zenbat_meter.api.calls import call_handler
+from zenbat_meter.api.owner import owner_router
+from zenbat_meter.api.page import page_handlers
 from zenbat_meter.callers import Callers
 from zenbat_meter.config import Config
 from zenbat_meter.errors import LedgerUnavailable
-from zenbat_meter.gateway.formats import READINGS
+from zenbat_meter.gateway.formats import READERS
 from zenbat_meter.gateway.gateway import Gateway
-from zenbat_meter.ledger.books import Clock, Ledger
-from zenbat_meter.ledger.clerk import Clerk
+from zenbat_meter.ledger import Clock, Ledger
 from zenbat_meter.ledger.presence import new_presence, release_orphans
 from zenbat_meter.ledger.reports import plans_in_use
+from zenbat_meter.ledger.writer import LedgerWriter
 from zenbat_meter.refusals import as_refusal
 
 logger = logging.getLogger("zenbat.meter")
@@ -33,7 +35,7 @@ def prepare(settings: Settings) -> None:
     """Whatever would stop a worker is raised here, before any has started."""
     config = Config(settings)
     config.admin_key()
-    for name in config.offers:
+    for name in config.models:
         config.upstream_key(name)
     ledger = Ledger(config)
     with closing(ledger.database):
@@ -44,21 +46,23 @@ def prepare(settings: Settings) -> None:
                 raise config.error(f"meter.plans.{plan}", cause)
 
 
-def create(settings: Settings, registry: Registry, clock: Clock = time.time) -> Meter:
-    return Meter(Ledger(Config(settings), clock), registry)
+def create(settings: Settings, registry: Registry, clock: Clock = time.time) -> Extension:
+    meter = Meter(Ledger(Config(settings), clock), registry)
+    return Extension(meter.routes, meter.lifespan, meter.accepts, meter.endpoints)
 
 
 class Meter:
     def __init__(self, ledger: Ledger, registry: Registry) -> None:
         self._ledger = ledger
         self._presence = new_presence(ledger.database)
-        self._clerk = Clerk(ledger)
+        self._writer = LedgerWriter(ledger)
         self._callers = Callers(ledger)
-        self._gateway = Gateway(ledger, registry, self._clerk, self._callers, self._presence.worker)
-        self.route_handlers: Sequence[ControllerRouterHandler] = [
-            *map(self._gateway.route, READINGS),
-            own_router(ledger, self._clerk, self._callers),
+        self._gateway = Gateway(ledger, registry, self._writer, self._callers, self._presence.worker)
+        self.routes: Sequence[ControllerRouterHandler] = [
+            *(call_handler(self._gateway, endpoint) for endpoint in READERS),
+            owner_router(ledger, self._writer, self._callers),
             admin_router(ledger),
+            *page_handlers(),
         ]
 
     async def accepts(self, key: str) -> bool:
@@ -69,23 +73,20 @@ class Meter:
 
     def endpoints(self, model_id: str) -> Sequence[str]:
         upstream = self._gateway.upstreams.get(model_id)
-        return upstream.offer.endpoints if upstream else ()
-
-    def openapi_paths(self) -> JsonObject:
-        return openapi_paths()
+        return upstream.model.endpoints if upstream else ()
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
         with closing(self._ledger.database), closing(self._presence):
             await self._keep_up()
-            self._clerk.start()
+            self._writer.start()
             stopping = asyncio.Event()
             upkeep = asyncio.create_task(self._keep_up_until(stopping))
             async with self._gateway.lifespan():
                 yield
             stopping.set()
             await upkeep
-            self._clerk.stop()
+            self._writer.stop()
 
     async def _keep_up_until(self, stopping: asyncio.Event) -> None:
         while not stopping.is_set():

@@ -13,18 +13,19 @@ def zenbat_commands() -> list[Command]:
         Command("account", "zenbat_meter.cli.account", "Meter: manage accounts."),
         Command("key", "zenbat_meter.cli.key", "Meter: create, rotate and revoke keys."),
         Command("credit", "zenbat_meter.cli.credit", "Meter: add and inspect credit."),
+        Command("usage", "zenbat_meter.cli.usage", "Meter: sum up usage by account, key, model and day."),
         Command("plan", "zenbat_meter.cli.plan", "Meter: list the plans."),
     ]
 
 
 @hookimpl
 def zenbat_issues_keys(settings: Settings) -> bool:
-    return settings.meter is not None
+    return "meter" in settings.tables
 
 
 @hookimpl
 def zenbat_prepare(settings: Settings) -> None:
-    if settings.meter is None:
+    if "meter" not in settings.tables:
         return
     try:
         prepare(settings)
@@ -36,7 +37,6 @@ def zenbat_prepare(settings: Settings) -> None:
 
 @hookimpl
 def zenbat_extension(settings: Settings, registry: Registry) -> Extension | None:
-    if settings.meter is None:
+    if "meter" not in settings.tables:
         return None
-    meter = create(settings, registry)
-    return Extension(meter.route_handlers, meter.lifespan, meter.accepts, meter.endpoints)
+    return create(settings, registry)

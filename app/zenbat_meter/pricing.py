@@ -3,7 +3,7 @@
 from decimal import ROUND_HALF_UP, Decimal
 from typing import NamedTuple
 
-from zenbat.settings import Price
+from zenbat import Price
 
 MILLION = 1_000_000
 DOLLARS_PER_MILLION = 5
@@ -31,6 +31,10 @@ def tokens_for(dollars: Decimal) -> int:
 
 def dollars_for(tokens: int) -> Decimal:
     return Decimal(tokens * DOLLARS_PER_MILLION) / MILLION
+
+
+def spell_tokens(tokens: int) -> str:
+    return spell(dollars_for(tokens))
 
 
 def spell(dollars: Decimal) -> str:

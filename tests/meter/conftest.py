@@ -9,7 +9,7 @@ from support.reference import STARTER
 from support.upstream import mock_upstream
 from zenbat import Settings
 from zenbat_meter.config import Config
-from zenbat_meter.ledger.books import Ledger
+from zenbat_meter.ledger import Ledger
 
 
 @pytest.fixture(scope="package")

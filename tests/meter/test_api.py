@@ -56,10 +56,23 @@ def test_models_list_what_can_be_called(account):
     assert {"/v1/tokenize", *ENDPOINTS} <= set(endpoints[STARTER])
     assert endpoints["uncountable"] == [CHAT, MESSAGES]
     assert CHAT not in endpoints["GLM-5.2-3BIT-REAP"]
-    for endpoint, model in ((RESPONSES, "uncountable"), (CHAT, "GLM-5.2-3BIT-REAP"), ("/v1/tokenize", "uncountable")):
+    for endpoint, model in ((CHAT, "GLM-5.2-3BIT-REAP"), ("/v1/tokenize", "uncountable")):
         reply = account.post(endpoint, model)
         assert reply.status_code == 400
         assert reply.json()["error"]["message"].endswith(f"unknown model: {model}")
+
+
+def test_a_format_that_the_upstream_lacks_is_named(account):
+    message = account.post(RESPONSES, "uncountable").json()["error"]["message"]
+    assert message.startswith(f"the server of uncountable does not speak {RESPONSES}")
+    assert message.endswith(f"try {CHAT} or {MESSAGES}")
+    # As FastAPI and llama.cpp say it. It takes no call.
+    for said in ({"detail": "Not Found"}, {"error": {"message": "File Not Found", "code": 404}}):
+        reply = account.post(MESSAGES, "by-the-call", mock={"status": 404, "reply": said})
+        assert (reply.status_code, f"does not speak {MESSAGES}" in reply.text) == (400, True)
+    assert account.get("/v1/account")["calls_left"] == 5
+    said = {"error": {"message": "The model `m` was not found"}}
+    assert account.post(CHAT, mock={"status": 404, "reply": said}).json() == said
 
 
 def test_requests_are_paged_newest_first_and_private(meter, account):

@@ -12,11 +12,14 @@ from support.server import wait_for
 from support.upstream import CHAT, PIECES
 
 SMALL_BOUNDS = """
-from zenbat import hookimpl
-from zenbat_meter.gateway import closing, room
+from functools import partial
 
-closing.FINISH_SECONDS = 0.3
-room.SHARED_BYTES, room.OWN_BYTES, room.MAX_BODY_BYTES = 35_000, 15_000, 15_000
+from zenbat import hookimpl
+from zenbat_app.http import service
+from zenbat_meter.gateway import shutdown
+
+service.BodyBudget = partial(service.BodyBudget, shared=1, own=20_000)
+shutdown.FINISH_SECONDS = 0.3
 
 
 @hookimpl

@@ -4,24 +4,19 @@ import json
 
 import pytest
 
-from support.meter import BUDGET_FIELD, CHARGE, PROMPT, QUOTA, read_until
+from support.meter import BUDGET_FIELD, CHARGE, PROMPT, QUOTA, price, read_until, scripted
 from support.reference import STARTER
 from support.server import wait_for
-from support.upstream import CHAT, ENDPOINTS, MESSAGES, PIECES, RESPONSES, sse
+from support.upstream import CHAT, ENDPOINTS, MESSAGES, PIECES, RESPONSES, SCRIPT, sse
 
 each_endpoint = pytest.mark.parametrize("endpoint", ENDPOINTS)
 plain_and_streamed = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 
 
-def price(input, output, cached=0):
-    """At $1.00, $0.20 and $4.00, rounded half up."""
-    return (100 * (input - cached) + 20 * cached + 400 * output + 250) // 500
-
-
 def complete(account, endpoint, stream, **script):
     """The reply's text, and its usage as (input, cached, output), as the SDK reads them."""
     if endpoint == MESSAGES and stream:
-        body = {"model": STARTER, "messages": PROMPT, "max_tokens": 4096, "extra_body": {"mock": script}}
+        body = {"model": STARTER, "messages": PROMPT, "max_tokens": 4096, "extra_body": scripted(script)}
         with account.anthropic.messages.stream(**body) as events:
             reply = events.get_final_message()
     else:
@@ -76,9 +71,9 @@ def test_without_usable_usage_our_count_is_charged_and_shown(account, endpoint, 
 
 
 @plain_and_streamed
-def test_without_usage_or_tokenizer_the_reservation_is_charged(account, stream):
+def test_without_usage_or_tokenizer_the_reservation_is_charged_at_the_output_price(account, stream):
     assert account.post(CHAT, "uncountable", max_tokens=777, stream=stream, mock={"usage": None}).status_code == 200
-    assert account.balance()["spendable"] == 100_000 - 777
+    assert (account.settled()["basis"], account.balance()["spendable"]) == ("reservation", 100_000 - price(0, 777))
 
 
 @pytest.mark.parametrize(("usage", "charge"), [([2, 0, 0], 0), ([3, 0, 0], 1), ([24, 15, 0], 2), ([23, 13, 0], 3)])
@@ -105,7 +100,7 @@ def test_a_chat_streams_usage_is_in_the_last_chunk_before_done(account, upstream
     chunk = json.loads(last.removeprefix("data: "))
     assert (chunk["usage"]["prompt_tokens"], done) == (1000, "data: [DONE]")
     assert (chunk["choices"] == []) == (options == {"include_usage": True})
-    assert upstream.seen[-1].body["stream_options"] == {"include_usage": True}
+    assert upstream.seen[-1].body["stream_options"] == {"include_usage": True, "continuous_usage_stats": True}
 
 
 @each_endpoint
@@ -152,7 +147,7 @@ def test_a_budget_outside_the_range_is_a_400(account, upstream, endpoint):
 def test_no_field_gets_more_than_the_reserved_budget(account, upstream, endpoint, fields, sent):
     with account.open(endpoint, mock={"hold": account.name}, **fields):
         [seen] = wait_for(lambda: upstream.holding(account.name))
-        assert {name: seen.body[name] for name in seen.body.keys() - {"model", "messages", "input", "mock"}} == sent
+        assert {name: seen.body[name] for name in seen.body.keys() - {"model", "messages", "input", SCRIPT}} == sent
         assert account.reserved() == 9
         upstream.release(account.name)
 
@@ -183,15 +178,11 @@ def test_a_hang_up_pays_for_the_input_and_the_delivered_output(
     with account.open(endpoint, stream=True, mock={"hold": account.name, "after": delivered}) as link:
         read_until(link, PIECES[delivered - 1].encode() if delivered else b"data:")
     request, output = account.settled(), tokens("".join(PIECES[:delivered]))
-    assert (request["status"], request["input_tokens"], request["output_tokens"]) == ("hung_up", prompt_tokens, output)
-    assert account.balance()["spendable"] == 100_000 - price(prompt_tokens, output)
+    # Only Messages gives the input's usage ahead of the output.
+    input, cached = (1000, 400) if endpoint == MESSAGES else (prompt_tokens, 0)
+    assert (request["status"], request["input_tokens"], request["output_tokens"]) == ("hung_up", input, output)
+    assert account.balance()["spendable"] == 100_000 - price(input, output, cached)
     wait_for(lambda: upstream.holding(account.name)[0].dropped)
-
-
-def test_a_hang_up_before_the_upstreams_first_byte_pays_for_the_input(account, upstream, prompt_tokens):
-    with account.open(CHAT, stream=True, mock={"hold": account.name}):
-        wait_for(lambda: upstream.holding(account.name))
-    assert account.settled()["billed_tokens"] == price(prompt_tokens, 0)
 
 
 def test_a_hang_up_keeps_a_cache_discount_that_was_granted(account, prompt_tokens):
@@ -199,12 +190,6 @@ def test_a_hang_up_keeps_a_cache_discount_that_was_granted(account, prompt_token
     with account.open(MESSAGES, stream=True, mock=script) as link:
         read_until(link, b"message_start")
     assert account.settled()["billed_tokens"] == price(prompt_tokens, 0, cached=30)
-
-
-def test_a_hang_up_on_a_model_without_tokenizer_pays_the_reservation(account):
-    with account.call(MESSAGES, "uncountable", budget=777, stream=True, hold=account.name, after=1) as events:
-        next(events)
-    assert (account.settled()["basis"], account.balance()["spendable"]) == ("reservation", 100_000 - 777)
 
 
 @pytest.mark.parametrize(
@@ -215,21 +200,33 @@ def test_a_hang_up_on_a_model_without_tokenizer_pays_the_reservation(account):
         {"stream": True, "documents": [{"text": "we do not count this"}]},
         {"stream": True, "chat_template_kwargs": {"tools": [{"function": {"name": "nor_this"}}]}},
         {"stream": True, "include_reasoning": False},
+        {"stream": True, "input_ids": [1, 2, 3]},
+        {"stream": True, "messages": [{"role": "user", "content": [{"type": "file", "file": {"file_id": "a"}}]}]},
+        {"stream": True, "model": "uncountable"},
     ],
-    ids=["plain", "unreadable", "unseen input", "unseen variables", "unseen output"],
+    ids=[
+        "plain",
+        "unreadable",
+        "unseen input",
+        "unseen variables",
+        "unseen output",
+        "token ids",
+        "uncounted",
+        "no tokenizer",
+    ],
 )
 def test_a_hang_up_that_we_could_not_count_pays_the_upstreams_usage(account, upstream, fields):
-    with account.open(CHAT, max_tokens=1, mock={"hold": account.name, "after": 0}, **fields):
-        wait_for(lambda: upstream.holding(account.name))
+    with account.open(CHAT, max_tokens=1, mock={"hold": account.name, "after": 0}, **fields) as link:
+        read_until(link, b"data:") if fields["stream"] else wait_for(lambda: upstream.holding(account.name))
     with pytest.raises(TimeoutError):
         wait_for(lambda: upstream.holding(account.name)[0].dropped, timeout=0.2)
     upstream.release(account.name)
-    assert account.settled()["billed_tokens"] == CHARGE
+    assert account.settled()["billed_tokens"] == (price(1000, 500) if "model" in fields else CHARGE)
 
 
 def test_a_hang_up_on_a_request_that_the_upstream_then_refuses_is_refunded(account, upstream):
     unreadable = [{"role": "narrator", "content": "nobody takes this"}]
-    with account.open(CHAT, stream=True, messages=unreadable, mock={"hold": account.name, "status": 400}):
+    with account.open(CHAT, messages=unreadable, mock={"hold": account.name, "status": 400}):
         wait_for(lambda: upstream.holding(account.name))
     with pytest.raises(TimeoutError):
         wait_for(lambda: upstream.holding(account.name)[0].dropped, timeout=0.2)

@@ -120,7 +120,7 @@ def test_accounts_keys_and_credit(run):
     assert "2,000,000 tokens ($10.00)" in run("credit add ana 2,000,000 --idempotency-key p1")
     assert "nothing changed" in run("credit add ana 2000000 --idempotency-key p1")
     run("credit remove ana 500")
-    assert run("account list").splitlines()[1].split() == ["Ana", "none", "1,999,500", "0", "1,999,500", "0"]
+    assert run("account list").splitlines()[1].split() == ["Ana", "none", "1,999,500", "0", "1,999,500", "0", "no"]
     assert json.loads(run("account show ana --json"))["credit"] == 1_999_500
     assert "1,999,500" in run("account show ana")
     assert [line.split()[1] for line in run("credit history ana --limit 2").splitlines()[1:]] == [

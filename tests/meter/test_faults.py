@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.meter import PROMPT, UPSTREAM_KEY, read_until
+from support.meter import PROMPT, UPSTREAM_KEY, price, read_until
 from support.reference import STARTER
 from support.upstream import CHAT, ENDPOINTS, MESSAGES, PIECES, RESPONSES, sse
 from zenbat_meter.gateway.events import EventSplitter
@@ -44,7 +44,7 @@ def test_an_error_status_is_passed_on_and_refunded(account, endpoint, stream):
         (STARTER, {"cut": True}, 502),
         (STARTER, {"raw": ["<html>"]}, 502),
         (STARTER, {"raw": ['{"error": "out of memory"}']}, 502),
-        ("unreachable", {}, 502),
+        ("unreachable", {}, 503),
         ("impatient", {"hold": "for ever"}, 504),
     ],
     ids=str,
@@ -85,7 +85,7 @@ def test_a_stream_that_is_cut_pays_for_what_was_delivered(account, upstream, end
 def test_a_stream_that_falls_silent_is_ended(account):
     with pytest.raises(openai.APIError, match="in time"):
         list(account.call(CHAT, "impatient", budget=50, stream=True, hold="for ever", after=2))
-    assert account.balance()["spendable"] == 100_000 - 50
+    assert account.balance()["spendable"] == 100_000 - price(0, len("".join(PIECES[:2])))
 
 
 def test_a_caller_that_stops_reading_has_hung_up(account):

@@ -17,11 +17,12 @@ from zenbat import Settings
 from zenbat_meter.callers import Callers
 from zenbat_meter.config import Config
 from zenbat_meter.errors import LedgerUnavailable
-from zenbat_meter.ledger import keys, office, reports, schema
+from zenbat_meter.ledger import keys, operations, reports, schema
 from zenbat_meter.ledger.account import DAY, Account
-from zenbat_meter.ledger.books import Bill, Caller, Claim
+from zenbat_meter.ledger.audit import audit
 from zenbat_meter.ledger.database import Database
 from zenbat_meter.ledger.presence import new_presence, release_orphans
+from zenbat_meter.ledger.records import Bill, Caller, Reservation
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(ledger):
@@ -51,29 +52,29 @@ def test_a_newer_schema_is_refused(ledger):
 
 
 def accept(ledger, account_id, request_id, worker):
-    with ledger.books([account_id]) as books:
-        books.accept(Claim(request_id, Caller(account_id, "key"), "/v1/messages", "model", 4096, 0), worker)
+    with ledger.transaction([account_id]) as transaction:
+        transaction.accept(Reservation(request_id, Caller(account_id, "key"), "/v1/messages", "model", 4096, 0), worker)
 
 
 def figures(ledger, account_id):
-    assert reports.audit(ledger) == []
+    assert audit(ledger) == []
     overview = reports.read_overview(ledger, account_id)
     return overview["allowance"], overview["reserved"]
 
 
 def test_settling_twice_charges_once(ledger):
-    account_id = office.add_account(ledger, "ana", "free")
+    account_id = operations.add_account(ledger, "ana", "free")
     accept(ledger, account_id, "r1", worker=1)
     for _ in range(2):
-        with ledger.books([account_id]) as books:
-            books.settle(account_id, "r1", Bill("completed", tokens=700))
-            books.settle(account_id, "r1", Bill("completed", tokens=700))
-            books.settle(account_id, "never accepted", Bill("completed", tokens=700))
+        with ledger.transaction([account_id]) as transaction:
+            transaction.settle(account_id, "r1", Bill("completed", tokens=700))
+            transaction.settle(account_id, "r1", Bill("completed", tokens=700))
+            transaction.settle(account_id, "never accepted", Bill("completed", tokens=700))
     assert figures(ledger, account_id) == (99_300, 0)
 
 
 def test_only_a_dead_workers_reservations_are_released(ledger):
-    account_id = office.add_account(ledger, "ana", "free")
+    account_id = operations.add_account(ledger, "ana", "free")
     survivor, living, dying = workers = [new_presence(ledger.database) for _ in range(3)]
     for presence in workers:
         presence.announce()
@@ -83,22 +84,22 @@ def test_only_a_dead_workers_reservations_are_released(ledger):
     wait_for(lambda: release_orphans(ledger, survivor) == 1)
     assert figures(ledger, account_id) == (100_000, 2 * 4096)
     # It was only cut off, and comes back with its charge.
-    with ledger.books([account_id]) as books:
-        books.settle(account_id, f"r{dying.worker}", Bill("completed", tokens=700))
+    with ledger.transaction([account_id]) as transaction:
+        transaction.settle(account_id, f"r{dying.worker}", Bill("completed", tokens=700))
     assert figures(ledger, account_id) == (99_300, 2 * 4096)
     survivor.close()
     living.close()
 
 
 def test_the_audit_finds_a_balance_that_was_edited(ledger):
-    office.top_up(ledger, office.add_account(ledger, "ana", "free"), 10**6, None)
+    operations.top_up(ledger, operations.add_account(ledger, "ana", "free"), 10**6, None)
     with ledger.database.writing() as connection:
         connection.execute(schema.accounts.update().values(credit=5))
-    assert reports.audit(ledger) == ["ana: credit is 5, but its entries add up to 1000000"]
+    assert audit(ledger) == ["ana: credit is 5, but its entries add up to 1000000"]
 
 
 def test_a_key_is_looked_up_once(ledger):
-    key = keys.add_key(ledger, office.add_account(ledger, "ana", "free"))["key"]
+    key = keys.add_key(ledger, operations.add_account(ledger, "ana", "free"))["key"]
     callers, queries = Callers(ledger), []
     with ledger.database.reading() as connection:
         event.listen(connection.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments))

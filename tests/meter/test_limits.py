@@ -174,7 +174,7 @@ def test_requests_past_the_concurrency_wait_in_order(account, narrow_upstream):
     ]
     for number, stream in enumerate(streams):
         wait_for(lambda number=number: narrow_upstream.holding(holds[number]))
-        assert [seen.body["mock"]["hold"] for seen in narrow_upstream.seen[-number - 1 :]] == holds[: number + 1]
+        assert [seen.script["hold"] for seen in narrow_upstream.seen[-number - 1 :]] == holds[: number + 1]
         narrow_upstream.release(holds[number])
         assert list(stream)[-1].usage.prompt_tokens == 1000
 

@@ -14,7 +14,7 @@ import openai
 import pytest
 
 from support.command import zenbat
-from support.meter import CHARGE, PROMPT, QUOTA, Account, metered, model_table, read_until, write_settings
+from support.meter import CHARGE, PROMPT, QUOTA, Account, metered, model_table, read_until, scripted, write_settings
 from support.postgres import needs_postgres
 from support.reference import STARTER
 from support.server import wait_for
@@ -38,7 +38,7 @@ def in_parallel(account, count, model=STARTER, budget=100, **script):
     async def one(client):
         try:
             await client.chat.completions.create(
-                model=model, messages=PROMPT, max_tokens=budget, extra_body={"mock": script}
+                model=model, messages=PROMPT, max_tokens=budget, extra_body=scripted(script)
             )
         except openai.RateLimitError as error:
             return error.body["message"]
@@ -96,7 +96,7 @@ def test_the_workers_share_one_queue(pair, narrow_upstream):
             read_until(link, b"200 OK")
         for number, hold in enumerate(holds):
             wait_for(lambda number=number: len(narrow_upstream.seen) - before >= min(number + 2, 12))
-            assert [seen.body["mock"]["hold"] for seen in narrow_upstream.seen[before:]] == holds[: number + 2]
+            assert [seen.script["hold"] for seen in narrow_upstream.seen[before:]] == holds[: number + 2]
             narrow_upstream.release(hold)
         account.settled()
 
@@ -145,7 +145,7 @@ def test_a_server_that_is_told_to_stop_settles_first(tmp_path, upstream):
         with account.open(CHAT, mock={"hold": account.name}):
             wait_for(lambda: upstream.holding(account.name))
         meter.server.process.terminate()
-        wait_for(lambda: "Stopping worker" in meter.server.log or "Shutting down" in meter.server.log)
+        wait_for(lambda: "worker stopping" in meter.server.log)
         upstream.release(f"{account.name} streams")
         assert list(events)[-1].usage.prompt_tokens == 1000
         upstream.release(account.name)

@@ -1,5 +1,6 @@
 """A real metered server with a clock that the tests set, and its accounts as the official SDKs see them."""
 
+import json
 import socket
 import uuid
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import openai
 
 from support.reference import STARTER
 from support.server import serve, wait_for
-from support.upstream import CHAT, MESSAGES, RESPONSES
+from support.upstream import CHAT, MESSAGES, RESPONSES, SCRIPT
 
 ADMIN_KEY, UPSTREAM_KEY = "admin-key-of-the-tests", "upstream/key-of-the-tests"
 QUOTA = "Quota exceeded. Upgrade your plan at example.com/plan"
@@ -35,6 +36,7 @@ plans.none = {{ daily_tokens = 0 }}
 [models."SmolLM2-135M-Instruct"]
 upstream = "{upstream}"
 upstream_key_env = "UPSTREAM_KEY"
+context_length = 4_000_000
 price = {{ input = 1.00, cached_input = 0.20, output = 4.00 }}
 
 [models.uncountable]
@@ -73,7 +75,9 @@ def free_port():
 
 
 def model_table(name, upstream, *lines):
-    return "\n".join([f"[models.{name}]", f'upstream = "{upstream}"', "price = { input = 1, output = 4 }", *lines, ""])
+    return "\n".join(
+        [f"[models.{name}]", f"upstream = {json.dumps(upstream)}", "price = { input = 1, output = 4 }", *lines, ""]
+    )
 
 
 def write_settings(folder, upstream, more="", database="sqlite:///meter.db", keep_alive=5):
@@ -82,8 +86,17 @@ def write_settings(folder, upstream, more="", database="sqlite:///meter.db", kee
     return path
 
 
+def scripted(mock=None, **fields):
+    return fields | ({SCRIPT: mock} if mock else {})
+
+
+def price(input, output, cached=0):
+    """At $1.00, $0.20 and $4.00, rounded half up."""
+    return (100 * (input - cached) + 20 * cached + 400 * output + 250) // 500
+
+
 def body_for(endpoint, model=STARTER, **fields):
-    return {"model": model, "input" if endpoint == RESPONSES else "messages": PROMPT, **fields}
+    return {"model": model, "input" if endpoint == RESPONSES else "messages": PROMPT, **scripted(**fields)}
 
 
 class Account:
@@ -108,7 +121,7 @@ class Account:
         client = self.anthropic if endpoint == MESSAGES else self.openai
         resource = client.chat.completions if endpoint == CHAT else getattr(client, endpoint.removeprefix("/v1/"))
         body = body_for(endpoint, model, stream=stream, **{BUDGET_FIELD[endpoint]: budget})
-        return resource.create(**body, extra_body={"mock": script, **(extra or {})})
+        return resource.create(**body, extra_body=scripted(script, **(extra or {})))
 
     def post(self, endpoint, model=STARTER, **fields):
         return self.meter.server.post(endpoint, body_for(endpoint, model, **fields), headers=self.headers)

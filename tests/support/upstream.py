@@ -1,7 +1,8 @@
-"""A model server that speaks the three formats, and does what the request's `mock` field tells it to.
+"""A model server that speaks the three formats, and does what the request's `vllm_xargs` field tells it to.
 
 pieces   the output, one event each           usage   [input, cached, output], or None for none
-status   answer with this error               raw     answer 200 with these chunks, as they are
+status   answer with this error (or `reply`)
+raw      answer 200 with these chunks, as they are
 hold     wait until `release` of this name    cut     drop the connection
 after    hold or cut after this many pieces, instead of before the headers
 """
@@ -17,6 +18,8 @@ from aiohttp import web
 
 CHAT, MESSAGES, RESPONSES = ENDPOINTS = ("/v1/chat/completions", "/v1/messages", "/v1/responses")
 PIECES = ["Hel", "lo the", "re, how", " are you", " today?"]
+# A field that counting knows to hold no prompt.
+SCRIPT = "vllm_xargs"
 USAGE = [1000, 400, 500]
 
 
@@ -28,6 +31,10 @@ class Seen:
     body: dict
     # The gateway closed the connection first.
     dropped: bool = False
+
+    @property
+    def script(self):
+        return self.body.get(SCRIPT, {})
 
 
 def sse(value):
@@ -103,6 +110,8 @@ class MockUpstream:
     def __init__(self, loop):
         self.url = None
         self.seen = []
+        # Wins over each request's own script.
+        self.script = {}
         self._loop = loop
         self._holds = defaultdict(asyncio.Event)
 
@@ -110,7 +119,7 @@ class MockUpstream:
         self._loop.call_soon_threadsafe(lambda: self._holds[name].set())
 
     def holding(self, name):
-        return [seen for seen in self.seen if seen.body.get("mock", {}).get("hold") == name]
+        return [seen for seen in self.seen if seen.script.get("hold") == name]
 
     async def answer(self, request):
         raw = await request.read()
@@ -119,7 +128,7 @@ class MockUpstream:
         )
         self.seen.append(seen)
         try:
-            return await self._answer(request, seen.body, seen.body.get("mock", {}))
+            return await self._answer(request, seen.body, seen.script | self.script)
         except asyncio.CancelledError, ConnectionError:
             seen.dropped = True
             raise asyncio.CancelledError from None
@@ -129,7 +138,7 @@ class MockUpstream:
         if "status" in script:
             error = {"message": f"refused, with {request.headers.get('authorization')}", "type": "mock", "code": "c"}
             headers = {"location": f"{self.url}/elsewhere", "retry-after": "7"}
-            return web.json_response({"error": error}, status=script["status"], headers=headers)
+            return web.json_response(script.get("reply", {"error": error}), status=script["status"], headers=headers)
         write = {CHAT: _chat, MESSAGES: _messages, RESPONSES: _responses}[request.path]
         reply, opening, output, closing = write(body, script.get("pieces", PIECES), script.get("usage", USAGE))
         kind = "text/event-stream" if body.get("stream") else "application/json"

@@ -2,44 +2,45 @@
 
 import hmac
 from asyncio import to_thread
-from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
+from typing import Annotated, Any
 
-from litestar import Router, delete, get, patch, post
+from litestar import Response, Router, delete, get, patch, post
 from litestar.connection import ASGIConnection
-from litestar.params import PathParameter
-from pydantic import ConfigDict, with_config
+from litestar.di import NamedDependency, Provide
+from litestar.params import FromPath, HeaderParameter
 
-from zenbat import InvalidRequest, JsonObject
-from zenbat.requests import parse_body
-from zenbat.requests.validation import validate
-from zenbat_app.http.keys import invalid_key, presented_keys
-from zenbat_app.http.service import Service
-from zenbat_meter.api.common import AnyRequest, paging, private_router
-from zenbat_meter.ledger import keys, office, reports
-from zenbat_meter.ledger.books import Ledger
+from zenbat import InvalidRequest
+from zenbat_app import invalid_key, presented_keys
+from zenbat_meter.api.common import (
+    After,
+    AnyRequest,
+    Filter,
+    Limit,
+    NewKey,
+    UsageQuery,
+    make_key,
+    private_router,
+    read_body,
+)
+from zenbat_meter.ledger import Ledger, keys, operations, reports, views
+from zenbat_meter.ledger.reports import PAGE
+from zenbat_meter.validation import Strict
 
-T = TypeVar("T")
-Name = Annotated[str, PathParameter()]
+Name = FromPath[str]
+Once = Annotated[str | None, HeaderParameter(name="Idempotency-Key", description="Required, such as the payment's id")]
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class _Body(TypedDict):
-    """A misspelt field is refused, since these move money."""
-
-
-class PlanChoice(_Body):
+class NewAccount(Strict):
+    name: str
     plan: str
 
 
-class NewAccount(PlanChoice):
-    name: str
+class AccountChange(Strict):
+    plan: str | None = None
+    suspended: bool | None = None
 
 
-class NewKey(_Body):
-    label: NotRequired[str]
-
-
-class Amount(_Body):
+class Amount(Strict):
     tokens: int
 
 
@@ -52,73 +53,73 @@ def admin_router(ledger: Ledger) -> Router:
             raise invalid_key()
 
     async def find(name: str) -> int:
-        return await to_thread(office.find_account, ledger, name)
+        return await to_thread(operations.find_account, ledger, name)
 
-    @get("/plans")
-    async def list_plans() -> JsonObject:
+    @get("/plans", summary="List the plans")
+    async def list_plans() -> views.Listing[views.PlanView]:
         return {"data": reports.list_plans(ledger)}
 
-    @get("/accounts")
-    async def list_accounts(request: AnyRequest) -> JsonObject:
-        return await to_thread(reports.list_accounts, ledger, *paging(request))
+    @get("/accounts", summary="List the accounts")
+    async def list_accounts(limit: Limit = PAGE, after: After = None) -> views.Page[views.AccountSummary]:
+        return await to_thread(reports.list_accounts, ledger, limit, after)
 
-    @post("/accounts")
-    async def add_account(request: AnyRequest) -> JsonObject:
-        body = await _read(request, NewAccount)
-        account_id = await to_thread(office.add_account, ledger, body["name"], body["plan"])
+    @post("/accounts", summary="Open an account", opt={"body": NewAccount})
+    async def add_account(request: AnyRequest) -> views.AccountView:
+        body = await read_body(request, NewAccount)
+        account_id = await to_thread(operations.add_account, ledger, body.name, body.plan)
         return await to_thread(reports.read_overview, ledger, account_id)
 
-    @get("/accounts/{name:str}")
-    async def show_account(name: Name) -> JsonObject:
+    @get("/accounts/{name:str}", summary="Show an account")
+    async def show_account(name: Name) -> views.AccountView:
         return await to_thread(reports.read_overview, ledger, await find(name))
 
-    @patch("/accounts/{name:str}")
-    async def set_plan(request: AnyRequest, name: Name) -> JsonObject:
-        account_id = await find(name)
-        await to_thread(office.set_plan, ledger, account_id, (await _read(request, PlanChoice))["plan"])
+    @patch("/accounts/{name:str}", summary="Change an account's plan, or suspend it", opt={"body": AccountChange})
+    async def change_account(request: AnyRequest, name: Name) -> views.AccountView:
+        account_id, change = await find(name), await read_body(request, AccountChange)
+        await to_thread(operations.change_account, ledger, account_id, plan=change.plan, suspended=change.suspended)
         return await to_thread(reports.read_overview, ledger, account_id)
 
-    @get("/accounts/{name:str}/requests")
-    async def list_requests(request: AnyRequest, name: Name) -> JsonObject:
-        return await to_thread(reports.list_requests, ledger, await find(name), *paging(request))
+    @get("/accounts/{name:str}/requests", summary="List an account's requests")
+    async def list_requests(
+        name: Name, limit: Limit = PAGE, after: After = None, model: Filter = None, key: Filter = None
+    ) -> views.Page[views.RequestView]:
+        return await to_thread(reports.list_requests, ledger, await find(name), limit, after, model=model, key=key)
 
-    @get("/accounts/{name:str}/entries")
-    async def list_entries(request: AnyRequest, name: Name) -> JsonObject:
-        return await to_thread(reports.list_entries, ledger, await find(name), *paging(request))
+    @get("/accounts/{name:str}/entries", summary="List the changes to a balance")
+    async def list_entries(name: Name, limit: Limit = PAGE, after: After = None) -> views.Page[views.EntryView]:
+        return await to_thread(reports.list_entries, ledger, await find(name), limit, after)
 
-    @post("/accounts/{name:str}/credit", status_code=200)
-    async def top_up(request: AnyRequest, name: Name) -> JsonObject:
-        return await to_thread(office.top_up, ledger, await find(name), *await _payment(request))
+    @get("/usage", summary="Every account's usage", dependencies={"wanted": Provide(UsageQuery, sync_to_thread=False)})
+    async def usage(wanted: NamedDependency[UsageQuery], account: Filter = None) -> Response[views.UsageReport]:
+        return await wanted.answer(ledger, None if account is None else await find(account))
 
-    @post("/accounts/{name:str}/corrections", status_code=200)
-    async def correct(request: AnyRequest, name: Name) -> JsonObject:
-        return await to_thread(office.correct, ledger, await find(name), *await _payment(request))
+    @post("/accounts/{name:str}/credit", status_code=200, summary="Top up", opt={"body": Amount})
+    async def top_up(request: AnyRequest, name: Name, once: Once = None) -> views.Receipt:
+        return await to_thread(operations.top_up, ledger, await find(name), *await _payment(request, once))
 
-    @post("/accounts/{name:str}/keys")
-    async def add_key(request: AnyRequest, name: Name) -> JsonObject:
-        has_body = request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers
-        body = await _read(request, NewKey) if has_body else NewKey()
-        return await to_thread(keys.add_key, ledger, await find(name), body.get("label", ""))
+    @post("/accounts/{name:str}/corrections", status_code=200, summary="Correct the credit", opt={"body": Amount})
+    async def correct(request: AnyRequest, name: Name, once: Once = None) -> views.Receipt:
+        return await to_thread(operations.correct, ledger, await find(name), *await _payment(request, once))
 
-    @post("/keys/{key_id:str}/rotate")
-    async def rotate_key(key_id: Name) -> JsonObject:
+    @post("/accounts/{name:str}/keys", summary="Make a key", opt={"body": NewKey})
+    async def add_key(request: AnyRequest, name: Name) -> keys.MadeKey:
+        return await make_key(request, ledger, await find(name))
+
+    @post("/keys/{key_id:str}/rotate", summary="Revoke a key and make its successor")
+    async def rotate_key(key_id: Name) -> keys.MadeKey:
         return await to_thread(keys.rotate_key, ledger, key_id)
 
-    @delete("/keys/{key_id:str}", status_code=200)
-    async def revoke_key(key_id: Name) -> JsonObject:
+    @delete("/keys/{key_id:str}", status_code=200, summary="Revoke a key")
+    async def revoke_key(key_id: Name) -> keys.RevokedKey:
         return await to_thread(keys.revoke_key, ledger, key_id)
 
-    reads = (list_plans, list_accounts, show_account, list_requests, list_entries)
-    changes = (add_account, set_plan, top_up, correct, add_key, rotate_key, revoke_key)
-    return private_router("/admin", [*reads, *changes], guards=[check_key])
+    reads = (list_plans, list_accounts, show_account, list_requests, list_entries, usage)
+    changes = (add_account, change_account, top_up, correct, add_key, rotate_key, revoke_key)
+    return private_router("/admin", "Every account, with the admin key", [*reads, *changes], guards=[check_key])
 
 
-async def _read[T](request: AnyRequest, schema: type[T]) -> T:
-    return validate(schema, parse_body(await Service.of(request).read_body(request)))
-
-
-async def _payment(request: AnyRequest) -> tuple[int, str]:
-    tokens = (await _read(request, Amount))["tokens"]
-    if not (idempotency_key := request.headers.get("idempotency-key")):
+async def _payment(request: AnyRequest, idempotency_key: str | None) -> tuple[int, str]:
+    amount = await read_body(request, Amount)
+    if not idempotency_key:
         raise InvalidRequest("send an Idempotency-Key header, such as the payment's id, so that a retry adds nothing")
-    return tokens, idempotency_key
+    return amount.tokens, idempotency_key

@@ -1,17 +1,20 @@
 """The operator's commands. They import the ledger only when they run, so `--help` works without the extra."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import wraps
 from typing import Any
 
 import click
 
-from zenbat_app.cli.options import config_option
-from zenbat_app.cli.terminal import printable
+from zenbat_app import config_option, print_columns, printable
+lazy from zenbat import Settings
+lazy from zenbat_meter.config import Config
+lazy from zenbat_meter.ledger import Ledger
 
-Row = dict[str, Any]
+type Row = Mapping[str, Any]
 
 
 def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
@@ -21,10 +24,6 @@ def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(config: str | None, **arguments: Any) -> None:
         try:
-            from zenbat import Settings
-            from zenbat_meter.config import Config
-            from zenbat_meter.ledger.books import Ledger
-
             ledger = Ledger(Config(Settings.load(config)))
             ledger.database.migrate()
         except ModuleNotFoundError as error:
@@ -35,6 +34,14 @@ def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def read_tokens(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([,_][0-9]{3}){1,5}", text):
+        raise click.BadParameter("should be a whole number, such as 1000000 or 1,000,000")
+    return int(re.sub("[,_]", "", text))
+
+
 def every_row(read_page: Callable[[int, str | None], Row]) -> Iterator[Row]:
     page: Row = {"has_more": True, "last_id": None}
     while page["has_more"]:
@@ -43,17 +50,20 @@ def every_row(read_page: Callable[[int, str | None], Row]) -> Iterator[Row]:
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], as_json: bool) -> None:
-    """Nothing is wrapped or cut, so that ids can be copied and lines can be searched."""
     rows = list(rows)
     if as_json:
         click.echo(json.dumps(rows, indent=2))
         return
-    lines = [list(columns), *([cell(row[name]) for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligns = [">" if rows and type(rows[0][name]) is int else "<" for name in columns]
-    for line in lines:
-        click.echo("  ".join(map("{:{}{}}".format, line, aligns, widths, strict=False)).rstrip())
+    numbers = [index for index, name in enumerate(columns) if any(type(row[name]) is int for row in rows)]
+    print_columns(columns, [[cell(row[name]) for name in columns] for row in rows], right=numbers)
 
 
 def cell(value: object) -> str:
-    return f"{value:,}" if type(value) is int else printable(str(value or "-"))
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case list():
+            value = ", ".join(value)
+    return printable(str(value or "-"))

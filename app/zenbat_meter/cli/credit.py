@@ -1,26 +1,18 @@
 """zenbat credit"""
 
-import re
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import click
 
-from zenbat_app.cli.options import json_option
-from zenbat_meter.cli import Row, every_row, print_rows, with_ledger
+from zenbat_app import json_option
+from zenbat_meter.cli import Row, every_row, print_rows, read_tokens, with_ledger
+lazy from zenbat_meter.ledger import Ledger
+lazy from zenbat_meter.ledger.audit import audit
+lazy from zenbat_meter.ledger.operations import correct, find_account, top_up
+lazy from zenbat_meter.ledger.reports import list_entries
 
-if TYPE_CHECKING:
-    from zenbat_meter.ledger.books import Ledger
-
-
-def _read_tokens(context: click.Context, parameter: click.Parameter, text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([,_][0-9]{3}){1,5}", text):
-        raise click.BadParameter("should be a whole number, such as 1000000 or 1,000,000")
-    return int(re.sub("[,_]", "", text))
-
-
-tokens_argument = click.argument("tokens", callback=_read_tokens)
+tokens_argument = click.argument("tokens", callback=read_tokens)
 once_option = click.option("--idempotency-key", metavar="ID", help="Running the command again with it changes nothing.")
 
 
@@ -36,8 +28,6 @@ def command() -> None:
 @with_ledger
 def add(ledger: Ledger, account: str, tokens: int, idempotency_key: str | None) -> None:
     """Add from 1,000,000 ($5) to 100,000,000 tokens."""
-    from zenbat_meter.ledger.office import find_account, top_up
-
     _report("Added", top_up(ledger, find_account(ledger, account), tokens, idempotency_key))
 
 
@@ -48,8 +38,6 @@ def add(ledger: Ledger, account: str, tokens: int, idempotency_key: str | None) 
 @with_ledger
 def remove(ledger: Ledger, account: str, tokens: int, idempotency_key: str | None) -> None:
     """Take credit back. What has been spent of it becomes a debt."""
-    from zenbat_meter.ledger.office import correct, find_account
-
     _report("Removed", correct(ledger, find_account(ledger, account), -tokens, idempotency_key))
 
 
@@ -60,20 +48,15 @@ def remove(ledger: Ledger, account: str, tokens: int, idempotency_key: str | Non
 @with_ledger
 def history(ledger: Ledger, account: str, limit: int, as_json: bool) -> None:
     """List the changes to an account's balance, newest first."""
-    from zenbat_meter.ledger.office import find_account
-    from zenbat_meter.ledger.reports import list_entries
-
     rows = every_row(partial(list_entries, ledger, find_account(ledger, account)))
     print_rows(islice(rows, limit), ("time", "kind", "allowance", "credit", "request_id", "idempotency_key"), as_json)
 
 
-@command.command()
+@command.command("audit")
 @with_ledger
-def audit(ledger: Ledger) -> None:
+def audit_(ledger: Ledger) -> None:
     """Check that every balance is the sum of its entries."""
-    from zenbat_meter.ledger import reports
-
-    if faults := reports.audit(ledger):
+    if faults := audit(ledger):
         click.echo("\n".join(faults))
         raise click.ClickException("the ledger does not add up")
     click.echo("The ledger adds up.")

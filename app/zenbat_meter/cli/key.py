@@ -1,14 +1,13 @@
 """zenbat key"""
 
-from typing import TYPE_CHECKING
-
 import click
 
-from zenbat_app.cli.options import json_option
-from zenbat_meter.cli import Row, print_rows, with_ledger
-
-if TYPE_CHECKING:
-    from zenbat_meter.ledger.books import Ledger
+from zenbat_app import json_option
+from zenbat_meter.cli import Row, print_rows, read_tokens, with_ledger
+lazy from zenbat_meter.ledger import Ledger
+lazy from zenbat_meter.ledger.keys import add_key, revoke_key, rotate_key
+lazy from zenbat_meter.ledger.operations import find_account
+lazy from zenbat_meter.ledger.reports import read_overview
 
 
 @click.group("key")
@@ -19,13 +18,16 @@ def command() -> None:
 @command.command()
 @click.argument("account")
 @click.option("--label", default="", metavar="TEXT", help="What the key is for.")
+@click.option("--spending-cap", metavar="TOKENS", callback=read_tokens, help="The most that it may ever spend.")
+@click.option("--expires", metavar="TIME", help="When it stops working, such as 2030-06-01 (00:00 UTC).")
+@click.option("--model", "models", multiple=True, metavar="MODEL", help="It may call only these. Repeat for more.")
 @with_ledger
-def add(ledger: Ledger, account: str, label: str) -> None:
+def add(
+    ledger: Ledger, account: str, label: str, spending_cap: int | None, expires: str | None, models: tuple[str, ...]
+) -> None:
     """Make a key, and print it this once."""
-    from zenbat_meter.ledger.keys import add_key
-    from zenbat_meter.ledger.office import find_account
-
-    _print_key(add_key(ledger, find_account(ledger, account), label))
+    account_id = find_account(ledger, account)
+    _print_key(add_key(ledger, account_id, label, spending_cap=spending_cap, expires=expires, models=models or None))
 
 
 @command.command("list")
@@ -34,11 +36,8 @@ def add(ledger: Ledger, account: str, label: str) -> None:
 @with_ledger
 def list_(ledger: Ledger, account: str, as_json: bool) -> None:
     """List an account's keys by their ids."""
-    from zenbat_meter.ledger.office import find_account
-    from zenbat_meter.ledger.reports import read_overview
-
     keys = read_overview(ledger, find_account(ledger, account))["keys"]
-    print_rows(keys, ("id", "label", "created", "revoked"), as_json)
+    print_rows(keys, ("id", "label", "state", "created", "expires", "cap_left", "models"), as_json)
 
 
 @command.command()
@@ -46,8 +45,6 @@ def list_(ledger: Ledger, account: str, as_json: bool) -> None:
 @with_ledger
 def rotate(ledger: Ledger, key_id: str) -> None:
     """Revoke a key, and print the one that replaces it."""
-    from zenbat_meter.ledger.keys import rotate_key
-
     _print_key(rotate_key(ledger, key_id))
 
 
@@ -56,8 +53,6 @@ def rotate(ledger: Ledger, key_id: str) -> None:
 @with_ledger
 def revoke(ledger: Ledger, key_id: str) -> None:
     """Revoke a key, given its id or the key itself."""
-    from zenbat_meter.ledger.keys import revoke_key
-
     click.echo(f"Revoked {revoke_key(ledger, key_id)['id']}.")
 
 

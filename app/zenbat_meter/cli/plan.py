@@ -1,14 +1,11 @@
 """zenbat plan"""
 
-from typing import TYPE_CHECKING
-
 import click
 
-from zenbat_app.cli.options import json_option
+from zenbat_app import json_option
 from zenbat_meter.cli import print_rows, with_ledger
-
-if TYPE_CHECKING:
-    from zenbat_meter.ledger.books import Ledger
+lazy from zenbat_meter.ledger import Ledger
+lazy from zenbat_meter.ledger.reports import list_plans
 
 
 @click.group("plan")
@@ -21,6 +18,4 @@ def command() -> None:
 @with_ledger
 def list_(ledger: Ledger, as_json: bool) -> None:
     """List the plans and their allowances."""
-    from zenbat_meter.ledger.reports import list_plans
-
     print_rows(list_plans(ledger), ("name", "daily_tokens", "calls_per_period"), as_json)

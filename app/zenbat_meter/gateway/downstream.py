@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from time import monotonic
 
-from zenbat_app.http.body import Receive
-from zenbat_app.http.front import Send
+from litestar.types import Receive, Send
 
 # nginx holds a stream back unless it is told not to.
 _STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -21,6 +20,10 @@ class Downstream:
         self.streaming = False
         self.last_write = monotonic()
 
+    @property
+    def has_left(self) -> bool:
+        return self._left.is_set()
+
     async def gone(self) -> None:
         """Returns when the caller hangs up. Call it once the body has been read."""
         listening = asyncio.create_task(self._listen())
@@ -34,24 +37,24 @@ class Downstream:
             pass
         self._left.set()
 
-    async def reply(self, status: int, body: bytes, headers: Mapping[str, str]) -> None:
-        await self._start(status, {"content-type": "application/json", **headers})
-        await self._send({"type": "http.response.body", "body": body})
+    async def reply(self, body: bytes) -> None:
+        await self._start({"content-type": "application/json", "content-length": str(len(body))})
+        await self._send({"type": "http.response.body", "body": body, "more_body": False})
 
     async def write(self, events: bytes, patience: float, *, last: bool = False) -> None:
         """A caller that reads nothing for `patience` seconds has hung up: it would keep its place on the upstream."""
-        if self._left.is_set():
+        if self.has_left:
             return
         try:
             async with asyncio.timeout(patience), self._writing:
                 if not self.streaming:
                     self.streaming = True
-                    await self._start(200, _STREAM_HEADERS)
+                    await self._start(_STREAM_HEADERS)
                 await self._send({"type": "http.response.body", "body": events, "more_body": not last})
         except OSError:
             self._left.set()
         self.last_write = monotonic()
 
-    async def _start(self, status: int, headers: Mapping[str, str]) -> None:
+    async def _start(self, headers: Mapping[str, str]) -> None:
         pairs = [(name.encode(), value.encode()) for name, value in {**self.headers, **headers}.items()]
-        await self._send({"type": "http.response.start", "status": status, "headers": pairs})
+        await self._send({"type": "http.response.start", "status": 200, "headers": pairs})

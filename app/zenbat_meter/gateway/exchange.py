@@ -1,7 +1,6 @@
 """Carries one accepted request to its upstream and the reply back, and settles it however it ends."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -10,170 +9,164 @@ from typing import Any
 
 from aiohttp import ClientResponse
 
-from zenbat import JsonObject
-from zenbat_app.http.errors import ClientGone, as_api_error
-from zenbat_app.http.service import Service
-from zenbat_meter.gateway.billing import CANCELLED, COMPLETED, CUT, FAILED, HUNG_UP, defies_counting, write_bill
-from zenbat_meter.gateway.closing import ClosingTime
+from zenbat_app import ApiError, ClientGone, Service, as_api_error
+from zenbat_meter.gateway.billing import write_bill
 from zenbat_meter.gateway.downstream import Downstream
-from zenbat_meter.gateway.events import KEEP_ALIVE, Event, EventSplitter, to_json, write_event
-from zenbat_meter.gateway.formats.reading import Reading, as_object
-from zenbat_meter.gateway.line import Line
-from zenbat_meter.gateway.upstream import UnreadableReply
-from zenbat_meter.ledger.books import Bill
+from zenbat_meter.gateway.events import KEEP_ALIVE, EventSplitter, to_json
+from zenbat_meter.gateway.formats.reader import UsageReader
+from zenbat_meter.gateway.queue import RequestQueue
+from zenbat_meter.gateway.replicas import Replica, best_first
+from zenbat_meter.gateway.shutdown import ShutdownDeadline
+from zenbat_meter.gateway.upstream import NotTaken, UnreadableReply
+from zenbat_meter.ledger.records import Bill, Status
 from zenbat_meter.pricing import Usage
+from zenbat_meter.refusals import NO_RETRY
+
+# After a hang-up, how long we wait for a report that may be just behind the last event.
+LINGER_SECONDS = 1
+# The events before a reply's first output are held back, up to this size, while another replica could take over.
+OPENING_BYTES = 1024 * 1024
 
 
 @dataclass
 class Exchange:
     service: Service
-    reading: Reading
+    reader: UsageReader
     caller: Downstream
-    call_upstream: Callable[[], AbstractAsyncContextManager[ClientResponse]]
+    call_upstream: Callable[[Replica], AbstractAsyncContextManager[ClientResponse]]
     settle: Callable[[Bill], Awaitable[None]]
     keep_alive: float
-    closing_time: ClosingTime
+    shutdown: ShutdownDeadline
     # The request's place in its upstream's queue, if that has one.
-    place: tuple[Line, int] | None
-    _started: bool = False
-    # The upstream's own last event, where it ended its stream with an error.
-    _failure: bytes = b""
-    # Set when the caller hangs up. The relay reads no further until it is done.
-    _pause: asyncio.Future[None] | None = None
+    place: tuple[RequestQueue, int] | None
+    # Some replica has had the request; the current one has answered with a success; the caller has had its events.
+    _reached: bool = False
+    _taken: bool = False
+    _relayed: bool = False
 
     async def run(self) -> None:
-        await (self._stream() if self.reading.order.stream else self._plain())
+        await (self._stream() if self.reader.request.stream else self._plain())
 
     async def _plain(self) -> None:
         """Once started it runs to its end, also for a caller that has left: only then is its usage known."""
         try:
-            async with self.closing_time.enforced():
+            async with self.shutdown.enforced():
                 if self.place:
                     await self._while_connected(self._await_turn())
-                async with self.call_upstream() as response:
-                    raw = await response.read()
-                    reply = _parse(raw)
-                    self.reading.read_reply(reply)
-                    if not self.reading.has_output and reply.get("error"):
-                        raise self.reading.order.upstream.own_error(502, reply)
+                raw = await self._try_replicas(self._read_reply)
         except Exception as error:
-            await self.settle(Bill(CANCELLED if isinstance(error, ClientGone) else FAILED))
+            await self._refund("cancelled" if isinstance(error, ClientGone) else "failed")
             raise
-        changed = self.reading.put_usage(reply, await self._charge(COMPLETED))
-        await self.caller.reply(200, to_json(reply) if changed else raw, {})
+        reply = self.reader.reply
+        changed = self.reader.put_usage(reply, await self._charge("completed"))
+        await self.caller.reply(to_json(reply) if changed else raw)
 
     async def _stream(self) -> None:
         try:
-            async with self.closing_time.enforced():
-                await self._while_connected(self._relay())
+            async with self.shutdown.enforced():
+                await self._while_connected(self._relay_in_turn())
         except ClientGone:
-            await (self._charge(HUNG_UP) if self._started else self.settle(Bill(CANCELLED)))
-            raise
-        except Exception as error:
-            await (self._charge(CUT) if self.reading.has_output else self.settle(Bill(FAILED)))
+            await (self._charge("hung_up") if self._taken else self._refund("cancelled"))
             if not self.caller.streaming:
                 raise
-            await self._write(self._failure or self.reading.error_event(as_api_error(error)), last=True)
+        except Exception as error:
+            await (self._charge("cut") if self.reader.has_output else self._refund("failed"))
+            if not self.caller.streaming:
+                raise
+            await self._write(self.reader.failure or self.reader.error_event(as_api_error(error)), last=True)
         else:
-            await self._write(self.reading.ending(await self._charge(COMPLETED)), last=True)
+            await self._write(self.reader.ending(await self._charge("completed")), last=True)
 
-    async def _charge(self, status: str) -> Usage | None:
-        bill = await write_bill(self.service, self.reading, status)
+    async def _charge(self, status: Status) -> Usage | None:
+        """Gives the usage to show, if it is known."""
+        bill = await write_bill(self.service, self.reader, status)
         await self.settle(bill)
-        return bill.usage if bill.usage.input else None
+        if status != "completed":
+            self.caller.headers |= NO_RETRY
+        return None if bill.basis == "reservation" else bill.usage
+
+    async def _refund(self, status: Status) -> None:
+        keeps_calls = self._reached and status != "cancelled"
+        await self.settle(Bill(status, returns_calls=not keeps_calls))
+        if keeps_calls and self.reader.request.calls:
+            self.caller.headers |= NO_RETRY
 
     async def _while_connected(self, work: Coroutine[Any, Any, None]) -> None:
         """Raises ClientGone if the caller leaves first. Meanwhile a silent stream gets keep-alives."""
         working, gone = asyncio.create_task(work), asyncio.create_task(self.caller.gone())
         try:
             while not (working.done() or gone.done()):
-                pause = self.caller.last_write + self.keep_alive - monotonic() if self.reading.order.stream else None
+                pause = self.caller.last_write + self.keep_alive - monotonic() if self.reader.request.stream else None
                 if pause is not None and pause <= 0:
                     await self._write(KEEP_ALIVE)
                     pause = self.keep_alive
                 await asyncio.wait([working, gone], timeout=pause, return_when=asyncio.FIRST_COMPLETED)
-            if not working.done():
-                if self._started:
-                    await self._finish_if_uncountable(working)
+            if self._taken and self.reader.report_may_follow:
+                await asyncio.wait([working], timeout=LINGER_SECONDS)
+            if not (working.done() or (self._taken and self.reader.must_be_finished)):
                 raise ClientGone
+            await working
         finally:
             gone.cancel()
-            # This closes the connection to the upstream, which then stops generating.
-            working.cancel()
-            await asyncio.gather(working, return_exceptions=True)
-        working.result()
-
-    async def _finish_if_uncountable(self, relay: asyncio.Task[None]) -> None:
-        """Otherwise a long prompt that we cannot read would cost only its reservation, to one who leaves in time."""
-        self._pause = pause = asyncio.get_running_loop().create_future()
-        if await defies_counting(self.service, self.reading.order, self.reading.format):
-            pause.set_result(None)
-            # Its failure is raised: an error before any output is refunded, whether or not the caller stayed for it.
-            await relay
+            if working.cancel():
+                # This closes the connection to the upstream, which then stops generating.
+                await asyncio.gather(working, return_exceptions=True)
 
     async def _await_turn(self) -> None:
         if self.place:
-            line, ticket = self.place
-            if not await line.may_start(ticket, wait=False):
-                if self.reading.order.stream:
+            queue, ticket = self.place
+            if not await queue.may_start(ticket, wait=False):
+                if self.reader.request.stream:
                     await self._write(KEEP_ALIVE)
-                await line.may_start(ticket, wait=True)
+                await queue.may_start(ticket, wait=True)
 
-    async def _relay(self) -> None:
+    async def _relay_in_turn(self) -> None:
         await self._await_turn()
-        self._started = True
-        reading, splitter = self.reading, EventSplitter()
-        async with self.call_upstream() as response:
-            while not reading.ended:
-                chunk = await response.content.readany()
-                if self._pause:
-                    await self._pause
-                passing: list[bytes] = []
-                try:
-                    # Some servers leave out the blank line after their last event.
-                    for event in splitter.feed(chunk or b"\n"):
-                        if not reading.ended:
-                            passing.append(self._read_event(event))
-                finally:
-                    # Output that came just before an error has been noted, so it must also be delivered.
-                    if events := b"".join(passing):
-                        await self._write(events)
-                if not chunk:
-                    # Some servers end a complete reply without its last event.
-                    if not (reading.stopped or reading.ended):
-                        raise UnreadableReply
-                    return
+        await self._try_replicas(self._relay)
 
-    def _read_event(self, event: Event) -> bytes:
-        if event.data is None:
-            return event.raw if event.raw.startswith(b":") else b""
-        if event.data.strip() == b"[DONE]":
-            # A chat stream may lack a finish reason, but one with nothing at all has failed in a way we did not read.
-            answered = self.reading.format == "chat" and (self.reading.has_output or self.reading.usage)
-            if not (self.reading.stopped or answered):
+    async def _try_replicas[T](self, read: Callable[[ClientResponse, bool], Awaitable[T]]) -> T:
+        faults: list[ApiError] = []
+        for replica, is_last in best_first(self.reader.request.upstream.replicas):
+            self.reader, self._taken = type(self.reader)(self.reader.request), False
+            try:
+                async with self.call_upstream(replica) as response:
+                    self._reached = self._taken = True
+                    return await read(response, is_last)
+            except ApiError as fault:
+                faults.append(fault)
+                self._reached |= not isinstance(fault, NotTaken)
+                another_may_do = isinstance(fault, NotTaken) or fault.status >= 500 or fault.status == 429
+                if self._relayed or self.caller.has_left or not another_may_do:
+                    raise
+        # That one replica is down says less than what another answered.
+        raise min(reversed(faults), key=lambda fault: isinstance(fault, NotTaken))
+
+    async def _read_reply(self, response: ClientResponse, _: bool) -> bytes:
+        raw = await response.read()
+        self.reader.read_plain(raw)
+        return raw
+
+    async def _relay(self, response: ClientResponse, is_last: bool) -> None:
+        reader, splitter, passing = self.reader, EventSplitter(), bytearray()
+        while not reader.ended:
+            chunk = await response.content.readany()
+            try:
+                # Some servers leave out the blank line after their last event.
+                for event in splitter.feed(chunk or b"\n"):
+                    if not reader.ended:
+                        passing += reader.read(event)
+                # Some end a complete reply without its last event.
+                reader.ended |= reader.stopped and not chunk
+            finally:
+                # Output that came just before an error has been noted, so it must also be delivered.
+                if passing and (is_last or reader.has_output or reader.ended or len(passing) > OPENING_BYTES):
+                    self._relayed = True
+                    await self._write(bytes(passing))
+                    passing.clear()
+            if not (chunk or reader.ended):
                 raise UnreadableReply
-            self.reading.ended = True
-            return b""
-        value = _parse(event.data)
-        kind = value.get("type")
-        if value.get("error") or kind == "error":
-            raise self.reading.order.upstream.own_error(502, value)
-        passed = self.reading.read_event(event, value)
-        if kind == "response.failed":
-            upstream = self.reading.order.upstream
-            self._failure = write_event(upstream.own_error(502, value).reply)
-            raise upstream.own_error(502, {"error": as_object(value.get("response")).get("error")})
-        return passed
+            if self.caller.has_left and not (reader.ended or reader.must_be_finished or reader.report_may_follow):
+                raise ClientGone
 
     async def _write(self, events: bytes, *, last: bool = False) -> None:
-        await self.caller.write(events, self.reading.order.upstream.offer.table.timeout, last=last)
-
-
-def _parse(text: bytes) -> JsonObject:
-    try:
-        value = json.loads(text.decode(errors="replace"))
-    except ValueError, RecursionError:
-        raise UnreadableReply from None
-    if not isinstance(value, dict):
-        raise UnreadableReply
-    return value
+        await self.caller.write(events, self.reader.request.upstream.model.table.timeout, last=last)

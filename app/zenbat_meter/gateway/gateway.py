@@ -3,79 +3,82 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from litestar import Request, asgi
-from litestar.handlers import ASGIRouteHandler
-from litestar.types import Receive, Scope, Send
+from litestar import Request
 
-from zenbat import Registry
-from zenbat_app.http.errors import ApiError
-from zenbat_app.http.service import Service
+from zenbat import InvalidRequest, Registry
+from zenbat_app import Service, echo
 from zenbat_meter.callers import Callers
-from zenbat_meter.errors import LedgerUnavailable, OutOfCalls, OutOfTokens
-from zenbat_meter.gateway.billing import FAILED
-from zenbat_meter.gateway.closing import ClosingTime
+from zenbat_meter.errors import Forbidden, LedgerUnavailable, OutOfCalls, OutOfTokens, OverQuota
+from zenbat_meter.gateway.counts import Counts
 from zenbat_meter.gateway.downstream import Downstream
-from zenbat_meter.gateway.events import to_json
 from zenbat_meter.gateway.exchange import Exchange
-from zenbat_meter.gateway.formats import READINGS
-from zenbat_meter.gateway.line import Line
-from zenbat_meter.gateway.order import Order, read_order
-from zenbat_meter.gateway.room import Room
-from zenbat_meter.gateway.upstream import Upstream, UpstreamError, new_session
-from zenbat_meter.ledger.books import Bill, Caller, Claim, Ledger
-from zenbat_meter.ledger.clerk import Clerk
-from zenbat_meter.refusals import as_refusal, rate_limited
+from zenbat_meter.gateway.formats import READERS
+from zenbat_meter.gateway.queue import RequestQueue
+from zenbat_meter.gateway.replicas import Replica
+from zenbat_meter.gateway.request import ModelRequest, read_request
+from zenbat_meter.gateway.shutdown import ShutdownDeadline
+from zenbat_meter.gateway.upstream import Upstream, new_session
+from zenbat_meter.ledger import Ledger
+from zenbat_meter.ledger.records import Bill, Caller, Reservation
+from zenbat_meter.ledger.writer import LedgerWriter
+from zenbat_meter.pricing import Usage, cost_of, tokens_for
 
-# Larger bodies are read off the event loop.
+# Larger bodies are parsed off the event loop.
 INLINE_BYTES = 128 * 1024
 
 
 class Gateway:
-    def __init__(self, ledger: Ledger, registry: Registry, clerk: Clerk, callers: Callers, worker: int) -> None:
-        config = ledger.config
+    def __init__(self, ledger: Ledger, registry: Registry, writer: LedgerWriter, callers: Callers, worker: int) -> None:
+        config, models = ledger.config, ledger.config.models.values()
         self._settings = config.meter
         self._registry = registry
-        self._clerk = clerk
+        self._writer = writer
         self._callers = callers
         self._worker = worker
-        self.upstreams: Mapping[str, Upstream] = {
-            registry.resolve(name).id: Upstream(registry.counter(name), offer, config.upstream_key(name))
-            for name, offer in config.offers.items()
-            if name in registry
+        replicas = {url: Replica(url) for model in models for url in model.table.upstream}
+        self.upstreams = {
+            registry.resolve(model.name).id: Upstream(
+                registry.counter(model.name),
+                model,
+                [replicas[url] for url in model.table.upstream],
+                config.upstream_key(model.name),
+            )
+            for model in models
+            if model.name in registry
         }
-        self._lines = {
-            offer.table.upstream: Line(ledger.database, offer.table.upstream, offer.concurrency)
-            for offer in config.offers.values()
-            if offer.concurrency
+        self._queues = {
+            model.table.queue_name: RequestQueue(ledger.database, model.table.queue_name, model.concurrency)
+            for model in models
+            if model.concurrency
         }
         self._running: set[asyncio.Task[None]] = set()
-        self._room = Room()
-        self._closing_time = ClosingTime()
+        self._counts = Counts()
+        self._shutdown = ShutdownDeadline()
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        self._closing_time.watch_signals()
+        self._shutdown.watch_signals()
         async with new_session() as self._session:
-            lines = [asyncio.create_task(line.run()) for line in self._lines.values()]
+            queues = [asyncio.create_task(queue.run()) for queue in self._queues.values()]
             yield
             # The server does not wait for requests whose callers have left, and those must still be settled.
             await asyncio.gather(*self._running, return_exceptions=True)
-            for line in lines:
-                line.cancel()
+            for queue in queues:
+                queue.cancel()
 
-    def route(self, endpoint: str) -> ASGIRouteHandler:
-        async def handle(scope: Scope, receive: Receive, send: Send) -> None:
-            # Shielded, so that no server's way of ending a request can come between reserving and settling.
-            await asyncio.shield(
-                self._spawn(self._answer(endpoint, Request(scope, receive), Downstream(receive, send)))
-            )
+    async def arrive(self, http: Request[Any, Any, Any]) -> Caller:
+        caller = await self._callers.identify(dict(http.scope["headers"]))
+        await self._writer.do(caller.account_id, lambda transaction: transaction.arrive(caller))
+        return caller
 
-        return asgi(endpoint, copy_scope=False)(handle)
+    async def serve(self, endpoint: str, http: Request[Any, Any, Any], caller: Caller, downstream: Downstream) -> None:
+        # Shielded, so that no server's way of ending a request can come between reserving and settling.
+        await asyncio.shield(self._spawn(self._serve(endpoint, http, caller, downstream)))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -83,77 +86,70 @@ class Gateway:
         task.add_done_callback(self._running.discard)
         return task
 
-    async def _answer(self, endpoint: str, request: Request[Any, Any, Any], downstream: Downstream) -> None:
-        try:
-            caller = await self._arrive(request)
-            async with self._room.hold(caller.account_id, dict(request.scope["headers"])) as resize:
-                await (await self._admit(endpoint, request, downstream, caller, resize)).run()
-        except Exception as error:
-            refusal = as_refusal(error)
-            if not downstream.streaming:
-                body = refusal.reply if isinstance(refusal, UpstreamError) else READINGS[endpoint].error_body(refusal)
-                await downstream.reply(refusal.status, to_json(body), refusal.headers)
+    async def _serve(self, endpoint: str, http: Request[Any, Any, Any], caller: Caller, downstream: Downstream) -> None:
+        service = Service.of(http)
+        async with service.body(http, owner=caller.account_id) as raw:
+            read = partial(read_request, raw, endpoint, partial(self._find_upstream, endpoint, caller))
+            request = read() if len(raw) <= INLINE_BYTES else await service.run(len(raw), read)
+            await self._counts.count_input(service, request)
+            body, reservation = request.upstream_body(), _reservation(request, caller)
+            ticket = await self._accept(reservation, request.upstream)
+            downstream.headers |= dict.fromkeys(("x-request-id", "request-id"), reservation.request_id)
+            await Exchange(
+                service,
+                READERS[endpoint](request),
+                downstream,
+                partial(request.upstream.call, self._session, endpoint, body, dict(http.scope["headers"])),
+                partial(self._settle, reservation),
+                self._settings.keep_alive,
+                self._shutdown,
+                (self._queues[reservation.queue], ticket) if reservation.queue and ticket else None,
+            ).run()
 
-    async def _arrive(self, request: Request[Any, Any, Any]) -> Caller:
-        if request.method != "POST":
-            raise ApiError(405, "Method Not Allowed", headers={"allow": "POST"})
-        caller = await self._callers.identify(dict(request.scope["headers"]))
-        await self._clerk.do(caller.account_id, lambda books: books.arrive(caller))
-        return caller
+    def _find_upstream(self, endpoint: str, caller: Caller, name: str) -> Upstream:
+        upstream = self.upstreams.get(self._registry.resolve(name).id) if name in self._registry else None
+        if upstream is None:
+            raise InvalidRequest(f"{endpoint} is available for the models that list it; unknown model: {echo(name)}")
+        model = upstream.model
+        if not caller.limits.allows(model.name):
+            raise Forbidden(f"This key cannot call {model.name}, only {', '.join(caller.limits.models or ())}")
+        if endpoint not in model.endpoints:
+            raise upstream.lacks(endpoint)
+        return upstream
 
-    async def _admit(
-        self,
-        endpoint: str,
-        request: Request[Any, Any, Any],
-        downstream: Downstream,
-        caller: Caller,
-        resize: Callable[[int], None],
-    ) -> Exchange:
-        service, headers = Service.of(request), dict(request.scope["headers"])
-        raw = await service.read_body(request)
-        resize(len(raw))
-        read = partial(read_order, raw, endpoint, self._registry, self.upstreams)
-        threads = service.lanes.for_size(len(raw)).threads
-        order = read() if len(raw) <= INLINE_BYTES else await asyncio.wrap_future(threads.submit(read))
-
-        claim = _claim(order, caller)
-        line = self._lines.get(order.upstream.offer.table.upstream)
-        ticket = await self._accept(claim, order)
-        downstream.headers = {"x-request-id": claim.request_id, "request-id": claim.request_id}
-        return Exchange(
-            service,
-            READINGS[endpoint](order),
-            downstream,
-            partial(order.upstream.call, self._session, endpoint, order.body, headers),
-            partial(self._settle, claim),
-            self._settings.keep_alive,
-            self._closing_time,
-            (line, ticket) if line and ticket else None,
-        )
-
-    async def _accept(self, claim: Claim, order: Order) -> int | None:
+    async def _accept(self, reservation: Reservation, upstream: Upstream) -> int | None:
         upgrade = f"Upgrade your plan at {self._settings.plan_page}"
         try:
-            return await self._clerk.do(claim.caller.account_id, lambda books: books.accept(claim, self._worker))
+            return await self._writer.do(
+                reservation.caller.account_id, lambda transaction: transaction.accept(reservation, self._worker)
+            )
         except OutOfTokens:
-            raise rate_limited(f"Quota exceeded. {upgrade}") from None
+            raise OverQuota(f"Quota exceeded. {upgrade}") from None
         except OutOfCalls:
-            model = order.upstream.counter.model
-            raise rate_limited(f"{model.display_name or model.id} call quota reached. {upgrade}") from None
+            model = upstream.counter.model
+            raise OverQuota(f"{model.display_name or model.id} call quota reached. {upgrade}") from None
         except LedgerUnavailable:
             # The commit may have gone through, with only its answer lost.
-            self._spawn(self._settle(claim, Bill(FAILED)))
+            self._spawn(self._settle(reservation, Bill("failed", returns_calls=True)))
             raise
 
-    async def _settle(self, claim: Claim, bill: Bill) -> None:
-        await self._clerk.settle(claim.caller.account_id, claim.request_id, bill, queued=claim.queue is not None)
-        if claim.queue:
-            self._lines[claim.queue].look_again()
+    async def _settle(self, reservation: Reservation, bill: Bill) -> None:
+        queued = reservation.queue is not None
+        await self._writer.settle(reservation.caller.account_id, reservation.request_id, bill, queued=queued)
+        if reservation.queue:
+            self._queues[reservation.queue].look_again()
 
 
-def _claim(order: Order, caller: Caller) -> Claim:
-    # Ids that grow with time give the list its order, and keep the index's writes in one place.
-    request_id = f"req_{time.time_ns():016x}{secrets.token_hex(6)}"
-    upstream = order.upstream
-    queue = upstream.offer.table.upstream if upstream.offer.concurrency else None
-    return Claim(request_id, caller, order.endpoint, upstream.counter.model.id, order.tokens, order.calls, queue)
+def _reservation(request: ModelRequest, caller: Caller) -> Reservation:
+    model, in_tokens = request.upstream.model, not request.calls
+    return Reservation(
+        # Ids that grow with time give the list its order, and keep the index's writes in one place.
+        f"req_{time.time_ns():016x}{secrets.token_hex(6)}",
+        caller,
+        request.endpoint,
+        request.upstream.counter.model.id,
+        tokens=request.budget * request.choices if in_tokens else 0,
+        calls=request.calls,
+        input_cost=tokens_for(cost_of(Usage(input=request.largest_input), model.price)) if in_tokens else 0,
+        queue=model.table.queue_name if model.concurrency else None,
+    )

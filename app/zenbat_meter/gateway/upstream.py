@@ -3,7 +3,8 @@
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,15 +12,19 @@ from typing import Any
 import aiohttp
 
 from zenbat import Counter, JsonObject
-from zenbat_app.http.errors import ApiError, echo
-from zenbat_app.http.keys import Headers
-from zenbat_meter.config import MESSAGES, Offer
+from zenbat_app import ApiError, echo
+from zenbat_meter.config import MESSAGES, MeteredModel
+from zenbat_meter.gateway.replicas import Replica
 
 logger = logging.getLogger("zenbat.meter")
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 5
 # vLLM and llama.cpp close an idle connection after 5 s, and a request sent just then would be lost.
 IDLE_SECONDS = 2
+# A server's words for a path that it lacks. Its 404 for an unknown model or response says more, and is passed on.
+_NO_ROUTE = re.compile(
+    rb'(?i)^\s*$|(^|[">])(\d{3}:? )?((file|page) )?(not found|(method )?not allowed|not implemented)\s*($|["<])'
+)
 
 
 class UpstreamError(ApiError):
@@ -31,6 +36,10 @@ class UpstreamError(ApiError):
         message = str(detail.get("message") or f"the model's server answered with status {status}")
         super().__init__(status, echo(message), str(detail.get("type") or "api_error"), headers=headers)
         self.reply = reply
+
+
+class NotTaken(ApiError):
+    """The server did nothing for this request, so it costs nothing, not even a call."""
 
 
 class UnreadableReply(Exception):
@@ -49,59 +58,85 @@ def new_session() -> aiohttp.ClientSession:
 @dataclass(frozen=True)
 class Upstream:
     counter: Counter
-    offer: Offer
+    model: MeteredModel
+    replicas: Sequence[Replica]
     key: str | None = field(repr=False)
 
     @property
     def model_name(self) -> str:
-        return self.offer.table.upstream_model or self.counter.model.id
+        return self.model.table.upstream_model or self.counter.model.id
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return bool(self.counter.model.tokenizer and self.counter.model.template)
+
+    def lacks(self, endpoint: str) -> NotTaken:
+        others = " or ".join(path for path in self.model.endpoints if path != endpoint)
+        message = f"the server of {self.counter.model.id} does not speak {endpoint}, and no format is translated"
+        return NotTaken(400, f"{message}; try {others}" if others else message)
 
     @asynccontextmanager
     async def call(
-        self, session: aiohttp.ClientSession, endpoint: str, body: bytes, headers: Headers
+        self,
+        session: aiohttp.ClientSession,
+        endpoint: str,
+        body: bytes,
+        headers: Mapping[bytes, bytes],
+        replica: Replica,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Gives a successful response. Every fault, also while it is being read, is raised as an ApiError."""
-        table = self.offer.table
+        table = self.model.table
+        connect_seconds = min(CONNECT_SECONDS, table.timeout)
+        replica.open_requests += 1
         try:
-            async with asyncio.timeout(table.timeout):
+            # The session's own limits do not cover a server that stops reading the body.
+            async with asyncio.timeout(table.timeout + connect_seconds):
                 response = await session.post(
-                    table.upstream + endpoint,
+                    replica.url + endpoint,
                     data=body,
                     headers=self._headers(endpoint, headers),
                     allow_redirects=False,
-                    timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=table.timeout),
+                    timeout=aiohttp.ClientTimeout(connect=connect_seconds, sock_read=table.timeout),
                 )
             async with response:
                 if not 200 <= response.status < 300:
-                    raise await self._refusal(response)
+                    raise await self._refusal(response, endpoint, replica)
                 yield response
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise self._fault(replica, 503, "the model's server cannot be reached", str(error), NotTaken) from None
         except TimeoutError:
-            raise self._fault(504, "the model's server did not answer in time") from None
-        except aiohttp.ClientConnectorError as error:
-            raise self._fault(502, "the model's server cannot be reached", str(error)) from None
+            raise self._fault(replica, 504, "the model's server did not answer in time") from None
         except aiohttp.ClientError as error:
-            raise self._fault(502, "the model's server broke off its reply", type(error).__name__) from None
+            raise self._fault(replica, 502, "the model's server broke off its reply", type(error).__name__) from None
         except UnreadableReply:
-            raise self._fault(502, "the model's server sent a reply that is cut off or not in this format") from None
+            message = "the model's server sent a reply that is cut off or not in this format"
+            raise self._fault(replica, 502, message) from None
+        finally:
+            replica.open_requests -= 1
 
     def own_error(self, status: int, reply: Any, headers: dict[str, str] | None = None) -> UpstreamError:
         if self.key:
             reply = _without(self.key, reply)
         return UpstreamError(status, reply, headers or {})
 
-    async def _refusal(self, response: aiohttp.ClientResponse) -> ApiError:
+    async def _refusal(self, response: aiohttp.ClientResponse, endpoint: str, replica: Replica) -> ApiError:
         status = response.status
         # These are about the operator's settings. As they are, they would tell the caller that their key is bad.
         if status < 400 or status in (401, 403, 407):
-            return self._fault(502, "the model's server refused the gateway", f"status {status}")
+            return self._fault(replica, 502, "the model's server refused the gateway", f"status {status}", NotTaken)
+        text = await response.read()
+        if status in (404, 405, 501) and _NO_ROUTE.search(text):
+            return self.lacks(endpoint)
+        if status >= 500:
+            replica.note_fault()
         retry_after = response.headers.get("retry-after", "")
         headers = {"retry-after": retry_after} if retry_after.isascii() and retry_after.isdigit() else {}
         with suppress(ValueError):
-            if isinstance(reply := json.loads(await response.read()), dict):
+            if isinstance(reply := json.loads(text), dict):
                 return self.own_error(status, reply, headers)
         return ApiError(status, f"the model's server answered with status {status}", "api_error", headers=headers)
 
-    def _headers(self, endpoint: str, given: Headers) -> dict[str, str]:
+    def _headers(self, endpoint: str, given: Mapping[bytes, bytes]) -> dict[str, str]:
         headers = {"authorization": f"Bearer {self.key}"} if self.key else {}
         if endpoint == MESSAGES:
             headers |= {"x-api-key": self.key} if self.key else {}
@@ -110,9 +145,12 @@ class Upstream:
                     headers[name] = value
         return headers
 
-    def _fault(self, status: int, message: str, cause: str = "") -> ApiError:
-        logger.error(message, extra={"model": self.counter.model.id, "cause": cause})
-        return ApiError(status, message, "api_error")
+    def _fault(
+        self, replica: Replica, status: int, message: str, cause: str = "", kind: type[ApiError] = ApiError
+    ) -> ApiError:
+        replica.note_fault()
+        logger.error(message, extra={"model": self.counter.model.id, "upstream": replica.url, "cause": cause})
+        return kind(status, message, "api_error")
 
 
 def _without(key: str, value: Any) -> Any:

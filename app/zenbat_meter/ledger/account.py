@@ -35,12 +35,19 @@ class Account(Struct):
     # The 4-hour period, counted from 1970, that `period_calls` belongs to.
     period: int = 0
     period_calls: int = 0
+    # The most that the open requests' input can cost.
+    reserved_input: int = 0
+    suspended: bool = False
     # Not a column: the rows of `entries` that this transaction adds.
     new_entries: list[dict[str, Any]] = []
 
     @property
     def spendable(self) -> int:
         return max(0, self.allowance + self.credit - self.reserved)
+
+    @property
+    def debt(self) -> int:
+        return max(0, -self.credit)
 
     def renew(self, daily_tokens: int, now: int) -> None:
         """Bring the account up to `now`. A replica whose clock is behind never turns it back."""
@@ -52,10 +59,10 @@ class Account(Struct):
             self.day, self.allowance_used = now // DAY, 0
             self.enter("expiry", now, allowance=-self.allowance)
             # The days on which the account was not seen had allowances too.
-            self.enter("repayment", now, credit=min(self._debt, (days - 1) * daily_tokens))
+            self.enter("repayment", now, credit=min(self.debt, (days - 1) * daily_tokens))
         # What was used today stays used, so that changing plans back and forth gives nothing.
         self.enter(kind, now, allowance=max(0, daily_tokens - self.allowance_used) - self.allowance)
-        repaid = min(self._debt, self.allowance)
+        repaid = min(self.debt, self.allowance)
         self.allowance_used += repaid
         self.enter("repayment", now, allowance=-repaid, credit=repaid)
 
@@ -67,15 +74,25 @@ class Account(Struct):
             raise Flooded(min(60, -((now - self.minute_start - MINUTE) // 1000)))
         self.minute_requests += 1
 
-    def reserve(self, tokens: int) -> None:
-        if tokens > self.spendable:
+    def reserve(self, tokens: int, input_cost: int, max_debt: int) -> None:
+        left = self.spendable - tokens
+        if left < 0 or left - self.reserved_input - input_cost < -max_debt:
             raise OutOfTokens
         self.reserved += tokens
+        self.reserved_input += input_cost
+
+    def release(self, tokens: int, input_cost: int) -> None:
+        self.reserved -= tokens
+        self.reserved_input -= input_cost
 
     def take_calls(self, calls: int, limit: int) -> None:
         if self.period_calls + calls > limit:
             raise OutOfCalls
         self.period_calls += calls
+
+    def return_calls(self, calls: int, taken_at: int) -> None:
+        if taken_at // PERIOD == self.period:
+            self.period_calls -= calls
 
     def charge(self, tokens: int, request_id: str, now: int) -> None:
         from_allowance = min(tokens, self.allowance)
@@ -109,7 +126,3 @@ class Account(Struct):
                     "idempotency_key": idempotency_key,
                 }
             )
-
-    @property
-    def _debt(self) -> int:
-        return max(0, -self.credit)

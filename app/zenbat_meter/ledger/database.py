@@ -9,6 +9,9 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, select, text
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.util import CommandError
 
 from zenbat_meter.errors import LedgerUnavailable
 from zenbat_meter.ledger.schema import HEAD
@@ -52,11 +55,6 @@ class Database:
         connection.detach()
         return connection
 
-    def lock(self, connection: Connection, name: tuple[int, int]) -> None:
-        """Until the transaction ends."""
-        if not self.file:
-            connection.execute(select(func.pg_advisory_xact_lock(*name)))
-
     @contextmanager
     def reporting_faults(self) -> Iterator[None]:
         try:
@@ -84,14 +82,10 @@ class Database:
                     if _version(connection) == HEAD:
                         return
                 with self.writing() as connection:
-                    self.lock(connection, _MIGRATION_LOCK)
+                    lock(connection, _MIGRATION_LOCK)
                     self._upgrade(connection)
 
     def _upgrade(self, connection: Connection) -> None:
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
-
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "zenbat_meter.ledger:migrations")
         try:
@@ -105,6 +99,12 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
         self._quick_engine.dispose()
+
+
+def lock(connection: Connection, name: tuple[int, int]) -> None:
+    """Until the transaction ends. On SQLite, the one writer holds every lock."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(*name)))
 
 
 def _version(connection: Connection) -> str | None:

@@ -5,6 +5,7 @@ ends. Unlike a heartbeat, this needs no waiting, and never mistakes a busy worke
 """
 
 import secrets
+import time
 from contextlib import suppress
 from typing import Protocol
 
@@ -12,9 +13,13 @@ from filelock import FileLock, Timeout
 from sqlalchemy import BigInteger, Connection, cast, func, select
 from sqlalchemy.exc import DBAPIError
 
-from zenbat_meter.ledger.books import Bill, Ledger
+from zenbat_meter.ledger import Ledger
 from zenbat_meter.ledger.database import Database
+from zenbat_meter.ledger.records import Bill
 from zenbat_meter.ledger.schema import requests
+
+# A database that restarts lets go of every worker's lock. The living have this long to take theirs again.
+RECONNECT_SECONDS = 15
 
 
 class Presence(Protocol):
@@ -66,6 +71,8 @@ class _SessionPresence:
         self.worker = worker
         self._database = database
         self._session: Connection | None = None
+        self._was_cut_off = False
+        self._trust_until = 0.0
 
     def announce(self) -> None:
         if self._session is not None:
@@ -73,14 +80,20 @@ class _SessionPresence:
                 self._session.execute(select(1))
                 return
             self.close()
+            self._was_cut_off = True
         with self._database.reporting_faults():
             session = self._database.session()
             session.execute(select(func.pg_advisory_lock(cast(self.worker, BigInteger))))
             self._session = session
+        if self._was_cut_off:
+            self._trust_until = time.monotonic() + RECONNECT_SECONDS
 
     def is_alive(self, worker: int) -> bool:
-        with self._database.reading() as connection:
-            return not connection.scalar(select(func.pg_try_advisory_xact_lock_shared(cast(worker, BigInteger))))
+        if self._session is None or time.monotonic() < self._trust_until:
+            return True
+        # Asked on our own session, so that the answer never comes from a database that has restarted unnoticed.
+        with self._database.reporting_faults():
+            return not self._session.scalar(select(func.pg_try_advisory_xact_lock_shared(cast(worker, BigInteger))))
 
     def close(self) -> None:
         if self._session is not None:
@@ -100,8 +113,8 @@ def release_orphans(ledger: Ledger, presence: Presence) -> int:
         with ledger.database.reading() as connection:
             its_own = select(requests.c.account_id, requests.c.id).where(requests.c.worker == worker)
             orphans = connection.execute(its_own).all()
-        with ledger.books({account_id for account_id, _ in orphans}) as books:
+        with ledger.transaction({account_id for account_id, _ in orphans}) as transaction:
             for account_id, request_id in orphans:
-                books.settle(account_id, request_id, Bill("lost"))
+                transaction.settle(account_id, request_id, Bill("lost"))
         released += len(orphans)
     return released

@@ -3,10 +3,24 @@
 Times are milliseconds since 1970 UTC. Amounts are the balance's tokens.
 """
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    false,
+    text,
+)
 from sqlalchemy.types import TypeEngine
 
-HEAD = "0001"
+HEAD = "0002"
 
 metadata = MetaData(
     naming_convention={
@@ -27,6 +41,10 @@ def _numbers(*names: str) -> list[Column[int]]:
     return [Column(name, BigInteger, nullable=False) for name in names]
 
 
+def _zeros(*names: str) -> list[Column[int]]:
+    return [Column(name, BigInteger, nullable=False, server_default=text("0")) for name in names]
+
+
 def _texts(*names: str) -> list[Column[str]]:
     return [Column(name, Text, nullable=False) for name in names]
 
@@ -44,6 +62,8 @@ accounts = Table(
     *_texts("name", "plan"),
     *_numbers("created_at", "allowance", "credit", "reserved", "charged", "day", "allowance_used"),
     *_numbers("minute_start", "minute_requests", "period", "period_calls"),
+    *_zeros("reserved_input"),
+    Column("suspended", Boolean, nullable=False, server_default=false()),
 )
 
 keys = Table(
@@ -55,6 +75,15 @@ keys = Table(
     *_texts("label"),
     *_numbers("created_at"),
     Column("revoked_at", BigInteger, index=True),
+    # The key with which an owner made this one.
+    Column("made_by", Text),
+    # `zenbat_meter.ledger.records.KeyLimits` explains these three.
+    Column("expires_at", BigInteger),
+    Column("models", JSON(none_as_null=True)),
+    Column("caps", JSON(none_as_null=True)),
+    # This key's own cap, and what the keys that draw on it have spent and hold in open requests.
+    Column("spending_cap", BigInteger),
+    *_zeros("cap_spent", "cap_held"),
     Index(None, "account_id"),
 )
 
@@ -71,9 +100,12 @@ requests = Table(
     *_texts("cost"),
     # Where the figures come from: upstream, tokenizer or reservation.
     Column("basis", Text),
+    *_zeros("reserved_input"),
     Index(None, "account_id", "id"),
     Index(None, "worker", sqlite_where=text("worker IS NOT NULL"), postgresql_where=text("worker IS NOT NULL")),
 )
+
+IS_PAYMENT = text("kind IN ('top-up', 'correction')")
 
 # Only ever added to. An account's `allowance` and `credit` are the sums of these columns.
 entries = Table(
@@ -88,6 +120,21 @@ entries = Table(
     Column("request_id", _ID, ForeignKey("requests.id"), unique=True),
     Column("idempotency_key", _ID, unique=True),
     Index(None, "account_id", "at", "id"),
+    Index("ix_entries_payments", "account_id", "at", "id", sqlite_where=IS_PAYMENT, postgresql_where=IS_PAYMENT),
+)
+
+USAGE_FIGURES = ("requests", "calls", "input_tokens", "cached_tokens", "output_tokens", "billed_tokens")
+
+# The sums of the requests that have ended, by the day, counted from 1970, on which they were accepted.
+daily_usage = Table(
+    "daily_usage",
+    metadata,
+    _owner(),
+    *_numbers("day"),
+    Column("model", _ID, nullable=False),
+    Column("key_id", _ID, nullable=False),
+    *_numbers(*USAGE_FIGURES),
+    PrimaryKeyConstraint("account_id", "day", "model", "key_id"),
 )
 
 # The open requests of upstreams that have a concurrency limit. The lowest tickets are running; the rest wait.

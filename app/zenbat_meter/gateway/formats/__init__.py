@@ -1,9 +1,9 @@
 """Finds the usage and the output in each endpoint's replies, and writes its errors."""
 
 from zenbat_meter.config import CHAT, MESSAGES, RESPONSES
-from zenbat_meter.gateway.formats.chat import ChatReading
-from zenbat_meter.gateway.formats.messages import MessagesReading
-from zenbat_meter.gateway.formats.reading import Reading
-from zenbat_meter.gateway.formats.responses import ResponsesReading
+from zenbat_meter.gateway.formats.chat import ChatReader
+from zenbat_meter.gateway.formats.messages import MessagesReader
+from zenbat_meter.gateway.formats.reader import UsageReader
+from zenbat_meter.gateway.formats.responses import ResponsesReader
 
-READINGS: dict[str, type[Reading]] = {CHAT: ChatReading, MESSAGES: MessagesReading, RESPONSES: ResponsesReading}
+READERS: dict[str, type[UsageReader]] = {CHAT: ChatReader, MESSAGES: MessagesReader, RESPONSES: ResponsesReader}

@@ -3,46 +3,45 @@
 import json
 
 from zenbat import JsonObject
-from zenbat_app.http.errors import ApiError
+from zenbat_app import ApiError
 from zenbat_meter.gateway.events import Event, write_event
-from zenbat_meter.gateway.formats.reading import Reading, as_object, objects, usage_of
-from zenbat_meter.gateway.order import Order
+from zenbat_meter.gateway.formats.reader import UsageReader, as_object, objects, usage_of
+from zenbat_meter.gateway.request import ModelRequest
 from zenbat_meter.pricing import Usage
 
 _INPUT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class MessagesReading(Reading):
-    format = "messages"
-
-    def __init__(self, order: Order) -> None:
-        super().__init__(order)
+class MessagesReader(UsageReader):
+    def __init__(self, request: ModelRequest) -> None:
+        super().__init__(request)
         self._input: JsonObject = {}
         self._last_delta: JsonObject | None = None
 
     def read_reply(self, reply: JsonObject) -> None:
-        self.usage = _find_usage(as_object(reply.get("usage")))
         for index, block in enumerate(objects(reply.get("content"))):
             self._read_block(index, block)
+        self.report(_find_usage(as_object(reply.get("usage"))))
 
     def read_event(self, event: Event, value: JsonObject) -> bytes:
         kind = value.get("type")
         if kind == "message_start":
             message = as_object(value.get("message"))
             self._note_input(message)
-            self.early_usage = _find_usage(self._input | {"output_tokens": 0})
+            self.report(_find_usage(self._input | {"output_tokens": 0}))
             # The SDKs add the last event's figures to this object, so it must be there.
-            return write_event(value) if self.put_usage(message, self.early_usage or Usage()) else event.raw
+            return write_event(value) if self.put_usage(message, self.reported or Usage()) else event.raw
         if kind == "message_delta":
             self._note_input(value)
             output = as_object(value.get("usage")).get("output_tokens")
-            self.usage = _find_usage(self._input | {"output_tokens": output})
+            self.report(_find_usage(self._input | {"output_tokens": output}))
             self.stopped = bool(as_object(value.get("delta")).get("stop_reason"))
             self._last_delta = value
             return b""
         if kind == "message_stop":
             self.ended = True
             return b""
+        self.part_closed |= kind == "content_block_stop"
         self._read_block(str(value.get("index")), as_object(value.get("delta") or value.get("content_block")))
         return event.raw
 

@@ -1,26 +1,27 @@
 """/v1/responses"""
 
 from zenbat import JsonObject
-from zenbat_app.http.errors import ApiError
+from zenbat_app import ApiError
 from zenbat_meter.gateway.events import Event, write_event
-from zenbat_meter.gateway.formats.reading import OpenAIReading, as_object, objects
-from zenbat_meter.gateway.order import Order
+from zenbat_meter.gateway.formats.reader import OpenAIReader, as_object, objects
+from zenbat_meter.gateway.request import ModelRequest
 from zenbat_meter.pricing import Usage
 
 
-class ResponsesReading(OpenAIReading):
-    format = "responses"
+class ResponsesReader(OpenAIReader):
     input_field, output_field = "input_tokens", "output_tokens"
 
-    def __init__(self, order: Order) -> None:
-        super().__init__(order)
+    def __init__(self, request: ModelRequest) -> None:
+        super().__init__(request)
         self._events = 0
         self._last: JsonObject = {}
 
     def read_reply(self, reply: JsonObject) -> None:
-        self.usage = self.find_usage(reply)
-        if self.has_output:
-            return
+        if not self.has_output:
+            self._read_output(reply)
+        self.report(self.find_usage(reply))
+
+    def _read_output(self, reply: JsonObject) -> None:
         for index, item in enumerate(objects(reply.get("output"))):
             for name in ("name", "arguments", "input"):
                 self.note((index, name), item.get(name))
@@ -36,7 +37,12 @@ class ResponsesReading(OpenAIReading):
             return b""
         self._events += 1
         if kind == "response.failed":
-            self.usage = self.find_usage(as_object(value.get("response")))
+            response, upstream = as_object(value.get("response")), self.request.upstream
+            self.report(self.find_usage(response))
+            self.failure = write_event(upstream.own_error(502, value).reply)
+            raise upstream.own_error(502, {"error": response.get("error")})
+        if kind.endswith(".done"):
+            self.part_closed = True
         elif kind == "response.output_item.added":
             self.note((self._events, "name"), as_object(value.get("item")).get("name"))
         elif kind.endswith(".delta"):
@@ -49,7 +55,8 @@ class ResponsesReading(OpenAIReading):
 
     def put_usage(self, holder: JsonObject, usage: Usage | None) -> bool:
         if changed := super().put_usage(holder, usage):
-            # The SDKs' type requires it.
+            # The SDKs' type requires them.
+            holder["usage"]["input_tokens_details"]["cache_write_tokens"] = 0
             holder["usage"]["output_tokens_details"] = {"reasoning_tokens": 0}
         return changed
 

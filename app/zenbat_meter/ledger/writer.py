@@ -1,18 +1,19 @@
-"""Does a worker's bookkeeping on one thread. Jobs that arrive during a transaction share the next one."""
+"""Writes a worker's changes on one thread. Jobs that arrive during a transaction share the next one."""
 
 import asyncio
 import logging
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from zenbat_meter.errors import Flooded, KeyRevoked, LedgerUnavailable, OutOfCalls, OutOfTokens
-from zenbat_meter.ledger.books import Bill, Books, Ledger
+from zenbat_meter.errors import LedgerUnavailable, Refused
+from zenbat_meter.ledger import Ledger
+from zenbat_meter.ledger.records import Bill
+from zenbat_meter.ledger.transaction import Transaction
 
 logger = logging.getLogger("zenbat.meter")
 
-T = TypeVar("T")
 
 LARGEST_BATCH = 256
 RETRY_SECONDS = 0.5
@@ -20,11 +21,11 @@ RETRY_SECONDS = 0.5
 
 class _Job(NamedTuple):
     account_id: int
-    work: Callable[[Books], Any]
+    work: Callable[[Transaction], Any]
     outcome: asyncio.Future[Any]
 
 
-class Clerk:
+class LedgerWriter:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
@@ -37,7 +38,7 @@ class Clerk:
         self._jobs.put(None)
         self._thread.join()
 
-    async def do(self, account_id: int, work: Callable[[Books], T]) -> T:
+    async def do[T](self, account_id: int, work: Callable[[Transaction], T]) -> T:
         """Jobs run in the order of these calls. The result comes once it is committed."""
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._jobs.put(_Job(account_id, work, outcome))
@@ -47,7 +48,9 @@ class Clerk:
         """Waits out a database that is down: to give up would leave the reservation held and the reply free."""
         while True:
             try:
-                return await self.do(account_id, lambda books: books.settle(account_id, request_id, bill, queued))
+                return await self.do(
+                    account_id, lambda transaction: transaction.settle(account_id, request_id, bill, queued)
+                )
             except LedgerUnavailable:
                 await asyncio.sleep(RETRY_SECONDS)
 
@@ -63,8 +66,8 @@ class Clerk:
 
     def _run(self, batch: list[_Job]) -> list[Any]:
         try:
-            with self._ledger.books({job.account_id for job in batch}, quick=True) as books:
-                return [_attempt(job, books) for job in batch]
+            with self._ledger.transaction({job.account_id for job in batch}, quick=True) as transaction:
+                return [_attempt(job, transaction) for job in batch]
         except LedgerUnavailable as error:
             logger.error("ledger unavailable", extra={"cause": str(error)})
             return [LedgerUnavailable(str(error)) for _ in batch]
@@ -73,10 +76,10 @@ class Clerk:
             return [error] if len(batch) == 1 else [self._run([job])[0] for job in batch]
 
 
-def _attempt(job: _Job, books: Books) -> Any:
+def _attempt(job: _Job, transaction: Transaction) -> Any:
     try:
-        return job.work(books)
-    except (KeyRevoked, Flooded, OutOfTokens, OutOfCalls) as refusal:
+        return job.work(transaction)
+    except Refused as refusal:
         return refusal.with_traceback(None)
 
 

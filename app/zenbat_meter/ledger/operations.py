@@ -6,12 +6,13 @@ from msgspec.structs import asdict
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from zenbat import InvalidRequest, JsonObject
+from zenbat import InvalidRequest
 from zenbat_meter.errors import Conflict, NotFound
+from zenbat_meter.ledger import Ledger
 from zenbat_meter.ledger.account import Account
-from zenbat_meter.ledger.books import Ledger
 from zenbat_meter.ledger.schema import accounts, entries
-from zenbat_meter.pricing import LARGEST_TOP_UP, SMALLEST_TOP_UP, dollars_for, spell
+from zenbat_meter.ledger.views import Receipt
+from zenbat_meter.pricing import LARGEST_TOP_UP, SMALLEST_TOP_UP, spell_tokens
 
 _NAME = re.compile(r"\w[\w.@+:-]{0,127}")
 _IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
@@ -41,27 +42,30 @@ def add_account(ledger: Ledger, name: str, plan: str) -> int:
     return account_id
 
 
-def set_plan(ledger: Ledger, account_id: int, plan: str) -> None:
-    with ledger.books([account_id]) as books:
-        account = books.accounts[account_id]
-        account.plan = _known_plan(ledger, plan)
-        books.renew(account)
+def change_account(ledger: Ledger, account_id: int, *, plan: str | None = None, suspended: bool | None = None) -> None:
+    with ledger.transaction([account_id]) as transaction:
+        account = transaction.accounts[account_id]
+        if plan is not None:
+            account.plan = _known_plan(ledger, plan)
+            transaction.renew(account)
+        if suspended is not None:
+            account.suspended = suspended
 
 
-def top_up(ledger: Ledger, account_id: int, tokens: int, idempotency_key: str | None) -> JsonObject:
+def top_up(ledger: Ledger, account_id: int, tokens: int, idempotency_key: str | None) -> Receipt:
     if not SMALLEST_TOP_UP <= tokens <= LARGEST_TOP_UP:
         raise InvalidRequest(f"tokens: should be from {SMALLEST_TOP_UP:,} to {LARGEST_TOP_UP:,}")
     return _enter_once(ledger, account_id, "top-up", tokens, idempotency_key)
 
 
-def correct(ledger: Ledger, account_id: int, tokens: int, idempotency_key: str | None) -> JsonObject:
+def correct(ledger: Ledger, account_id: int, tokens: int, idempotency_key: str | None) -> Receipt:
     """Any amount, up or down: for a mistaken top-up, a chargeback or goodwill."""
     if not 0 < abs(tokens) <= LARGEST_TOP_UP:
         raise InvalidRequest(f"tokens: should be from -{LARGEST_TOP_UP:,} to {LARGEST_TOP_UP:,}, and not 0")
     return _enter_once(ledger, account_id, "correction", tokens, idempotency_key)
 
 
-def _enter_once(ledger: Ledger, account_id: int, kind: str, tokens: int, idempotency_key: str | None) -> JsonObject:
+def _enter_once(ledger: Ledger, account_id: int, kind: str, tokens: int, idempotency_key: str | None) -> Receipt:
     if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
         raise InvalidRequest("the idempotency key should be 1 to 255 printable ASCII characters")
     reused = Conflict("this idempotency key was already used for another account or amount")
@@ -69,18 +73,23 @@ def _enter_once(ledger: Ledger, account_id: int, kind: str, tokens: int, idempot
         entries.c.idempotency_key == idempotency_key
     )
     try:
-        with ledger.books([account_id]) as books:
-            account = books.accounts[account_id]
-            earlier = books.connection.execute(same_key).first() if idempotency_key else None
+        with ledger.transaction([account_id]) as transaction:
+            account = transaction.accounts[account_id]
+            earlier = transaction.connection.execute(same_key).first() if idempotency_key else None
             if earlier is None:
-                account.enter(kind, books.now, credit=tokens, idempotency_key=idempotency_key)
-                books.renew(account)
+                account.enter(kind, transaction.now, credit=tokens, idempotency_key=idempotency_key)
+                transaction.renew(account)
             elif tuple(earlier) != (account_id, kind, tokens):
                 raise reused
     except IntegrityError:
         raise reused from None
-    amount = {"tokens": tokens, "dollars": spell(dollars_for(tokens))}
-    return {"account": account.name, **amount, "repeated": earlier is not None, "credit": account.credit}
+    return {
+        "account": account.name,
+        "tokens": tokens,
+        "dollars": spell_tokens(tokens),
+        "repeated": earlier is not None,
+        "credit": account.credit,
+    }
 
 
 def _known_plan(ledger: Ledger, name: str) -> str:

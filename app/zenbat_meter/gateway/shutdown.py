@@ -7,14 +7,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 from types import FrameType
 
-from zenbat_app.http.errors import ApiError
-from zenbat_app.http.server import GRACE_SECONDS
+from zenbat_app import GRACE_SECONDS, ApiError
 
 # The rest of the grace is for counting and settling.
 FINISH_SECONDS = GRACE_SECONDS - 5
 
 
-class ClosingTime:
+class ShutdownDeadline:
     def __init__(self) -> None:
         self._when: float | None = None
         self._limits: set[asyncio.Timeout] = set()

@@ -21,7 +21,7 @@ _FIRST_WAITING = (
 )
 
 
-class Line:
+class RequestQueue:
     def __init__(self, database: Database, upstream: str, places: int) -> None:
         self._database = database
         self._query = {"upstream": upstream, "places": places}
