@@ -2,12 +2,11 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import pytest
 
-from support.reference import COMPLETE, DEEPSEEK, GLM, MIMO_PRO, STARTER, needs_data, vectors
-from support.server import chat, serve
+from support.reference import COMPLETE, DEEPSEEK, GLM, MIMO_PRO, needs_data, vectors
+from support.server import chat
 
 pytestmark = needs_data
 MAKERS = ["makers/deepseek-v4-api", "makers/deepseek-v4-fixtures", "makers/kimi-k3"]
@@ -29,9 +28,8 @@ def test_long_vectors(server):
         assert counts == [case["text_tokens"], case["chat_tokens"]], case["name"]
 
 
-@pytest.mark.skipif(not find_spec("fastokens"), reason="fastokens is for Linux on x86-64")
-def test_vectors_on_the_express_engine():
-    """Padding makes each body large enough for the engine's thread. Those that find it busy go to other threads."""
+def test_vectors_on_the_pools_threads(server):
+    """Padding makes each body too large for the event loop."""
 
     def count(case):
         raw = json.dumps(case["body"]).encode().ljust(20_000)
@@ -39,7 +37,5 @@ def test_vectors_on_the_express_engine():
         return reply.get("tokens", reply.get("input_tokens", reply))
 
     cases = vectors(GLM) + vectors(DEEPSEEK)
-    with serve("--preload", f"{STARTER},{GLM},{DEEPSEEK}") as server, ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(4) as pool:
         assert list(map(count, cases)) == list(pool.map(count, cases)) == [case["tokens"] for case in cases]
-        events = [json.loads(line) for line in server.log.splitlines()]
-    assert [event["model"] for event in events if event["message"] == "express engine loaded"] == [GLM]

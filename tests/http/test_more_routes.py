@@ -15,7 +15,7 @@ def test_batch_counts_what_it_can(server):
         {"system": "f", "messages": [{"role": "user", "content": [{"type": "redacted_thinking"}]}]},
         {"input": "ghij"},
         5,
-        {"messages": [{"role": "robot"}]},
+        {"messages": [{"role": 5}]},
         chat(STARTER, "a"),
     ]
     reply = server.post("/v1/batch", {"model": BYTES.lower(), "items": items}).json()

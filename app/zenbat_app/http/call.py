@@ -101,7 +101,7 @@ class Call:
         """An error is returned without its traceback, whose frames would keep the parsed body alive."""
         started = perf_counter()
         try:
-            if self._history in ("chat", "messages") and len(self._raw) > LOOP_BYTES:
+            if self._history and len(self._raw) > LOOP_BYTES:
                 self._parsed = self.service.sessions.parse(self._raw, self._history)
             self.body = self._parsed.fields if self._parsed else parse_body(self._raw)
             reply = _encode(route(self))

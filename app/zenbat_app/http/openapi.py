@@ -1,9 +1,11 @@
 """The OpenAPI document, which Litestar generates from the handlers.
 
-Litestar never sees a body that a handler reads as bytes. Such a handler names its type as `opt["body"]`, and pydantic,
-which checks those bodies, describes it. `opt["example"]` is an example, and `opt["open"]` says that it needs no key.
+Litestar never sees a body that a handler reads as bytes. Such a handler names its type, or a list of them, as
+`opt["body"]`: any type of msgspec's, or a flat pydantic model. `opt["example"]` is an example of that body, and
+`opt["open"]` says that the handler needs no key.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -14,7 +16,7 @@ from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.routes import HTTPRoute
-from pydantic import TypeAdapter
+from msgspec.json import schema_components
 
 from zenbat import JsonObject, Registry
 from zenbat_app.http.errors import OpenAIError
@@ -55,26 +57,30 @@ def _document(app: Litestar, service: Service) -> JsonObject:
         if handler.resolve_include_in_schema()
         for method in handler.http_methods
     ]
-    types = {OpenAIError, *(options["body"] for _, _, options in operations if "body" in options)}
-    schemas, named = TypeAdapter.json_schemas(
-        [(kind, "validation", TypeAdapter(kind)) for kind in types], ref_template="#/components/schemas/{model}"
+    types = list({OpenAIError, *(kind for _, _, options in operations for kind in _bodies(options))})
+    references, named = schema_components(
+        types, schema_hook=lambda model: model.model_json_schema(), ref_template="#/components/schemas/{name}"
     )
-    document["components"]["schemas"] |= named["$defs"]
+    schemas = dict(zip(types, references, strict=True))
+    document["components"]["schemas"] |= named
     for path, operation, options in operations:
         responses = operation["responses"]
         if "parameters" in operation or "requestBody" in operation:
             # Litestar adds its own shape of a 400 to these.
             responses.pop("400", None)
-        responses["default"] = {"description": "An error", "content": _json(schemas[OpenAIError, "validation"])}
-        if "body" in options:
+        responses["default"] = {"description": "An error", "content": _json(schemas[OpenAIError])}
+        if bodies := [schemas[kind] for kind in _bodies(options)]:
             example = _example(service.registry, path, options.get("example"))
-            operation["requestBody"] = {
-                "required": True,
-                "content": _json(schemas[options["body"], "validation"], **example),
-            }
+            content = _json({"anyOf": bodies} if len(bodies) > 1 else bodies[0], **example)
+            operation["requestBody"] = {"required": True, "content": content}
         if options.get("open"):
             operation["security"] = []
     return document
+
+
+def _bodies(options: Mapping[str, Any]) -> list[Any]:
+    body = options.get("body", [])
+    return body if isinstance(body, list) else [body]
 
 
 def _json(schema: JsonObject, **more: Any) -> JsonObject:
@@ -86,7 +92,3 @@ def _example(registry: Registry, path: str, example: JsonObject | None) -> JsonO
     ids = [model.id for model in registry if path in model.served_endpoints]
     model = {"model": max(ids, key=lambda model_id: registry.counter(model_id).is_loaded())} if ids else {}
     return {"example": model | example} if example else {}
-
-
-def json_content(schema: Any, description: str) -> JsonObject:
-    return {}

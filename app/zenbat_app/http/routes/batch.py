@@ -3,11 +3,11 @@
 from typing import Annotated, Any, NotRequired, TypedDict
 
 from litestar import Response
-from pydantic import Field
+from msgspec import Meta
 
 from zenbat import Counter, InvalidField, InvalidRequest, JsonObject, LimitExceeded, endpoints
 from zenbat.requests import Format, read_request
-from zenbat.requests.validation import Wire, validate
+from zenbat.requests.schema import check
 from zenbat_app.http.call import Call, answer, check_text_size
 from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error
 from zenbat_app.http.routes.common import HELLO, Uncounted, count_fields, keyed_post
@@ -19,9 +19,9 @@ MAX_TOKENS = 50_000_000
 MAX_ITEMS_PAST_A_LIMIT = 10
 
 
-class BatchRequest(Wire):
+class BatchRequest(TypedDict):
     model: str
-    items: Annotated[list[Any], Field(max_length=MAX_ITEMS, description="Each is a text or a request's body.")]
+    items: Annotated[list[Any], Meta(max_length=MAX_ITEMS, description="Each is a text or a request's body.")]
     format: NotRequired[Format | None]
 
 
@@ -31,7 +31,7 @@ class ItemCount(Uncounted):
 
 class BatchReply(TypedDict):
     model: str
-    tokens: Annotated[int, Field(description="The sum over the items that have a count.")]
+    tokens: Annotated[int, Meta(description="The sum over the items that have a count.")]
     errors: int
     results: list[ItemCount | OpenAIError]
 
@@ -49,7 +49,7 @@ async def batch(request: AnyRequest) -> Response[BatchReply]:
 def _batch(call: Call) -> JsonObject:
     if isinstance(items := call.body.get("items"), list) and len(items) > MAX_ITEMS:
         raise LimitExceeded(f"items: {len(items):,} items, and the limit is {MAX_ITEMS:,}")
-    request: BatchRequest = validate(BatchRequest, call.body)
+    request = check(BatchRequest, call.body)
     chat = any(isinstance(item, dict | list) and _text_of(item) is None for item in request["items"])
     counter = call.load(call.find(), chat=chat)
     results: list[Any] = []

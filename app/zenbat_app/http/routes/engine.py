@@ -3,18 +3,18 @@
 from typing import Annotated, Any, NotRequired, TypedDict
 
 from litestar import Response
-from pydantic import Field
+from msgspec import Meta
 
-from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints, prompt_text
+from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints
 from zenbat.requests.chat_schema import ChatMessage, ChatSettings
-from zenbat.requests.validation import Items, Wire, validate
+from zenbat.requests.schema import check
 from zenbat_app.http.call import Call, answer, check_text_size
 from zenbat_app.http.config import MAX_BODY_BYTES
 from zenbat_app.http.routes.common import Uncounted, keyed_post
 from zenbat_app.http.service import AnyRequest
 
 
-class _Options(Wire):
+class _Options(TypedDict):
     model: str
     prompt: NotRequired[str | None]
     add_special_tokens: NotRequired[bool | None]
@@ -24,7 +24,7 @@ class _Options(Wire):
 class EngineTokenizeRequest(_Options, ChatSettings):
     """Send `prompt` or `messages`. `add_special_tokens` is true by default for a prompt, and false for messages."""
 
-    messages: NotRequired[Items[ChatMessage] | None]
+    messages: NotRequired[list[ChatMessage] | None]
 
 
 class EngineTokenizeReply(Uncounted):
@@ -34,9 +34,9 @@ class EngineTokenizeReply(Uncounted):
     token_strs: list[str] | None
 
 
-class DetokenizeRequest(Wire):
+class DetokenizeRequest(TypedDict):
     model: str
-    tokens: Annotated[list[Annotated[int, Field(ge=0, le=2**63 - 1)]], Field(fail_fast=True)]
+    tokens: list[Annotated[int, Meta(ge=0, le=2**63 - 1)]]
 
 
 class DetokenizeReply(TypedDict):
@@ -54,14 +54,13 @@ async def tokenize(request: AnyRequest) -> Response[EngineTokenizeReply]:
 
 
 def _tokenize(call: Call) -> JsonObject:
-    options: _Options = validate(_Options, call.body)
+    options = check(_Options, call.body)
     counter, text = call.find(), options.get("prompt")
     prompt, uncounted = _render(call, counter) if text is None else (text, [])
     # The reply has a number for each token, so a conversation has a text's limit here.
-    check_text_size(prompt_text(prompt))
+    check_text_size(text or "".join(segment.text for segment in counter.segments(prompt)))
     tokens = call.load(counter, chat=False).encode_prompt(prompt)
-    asked = options.get("add_special_tokens")
-    if text is not None if asked is None else asked:
+    if text is not None and options.get("add_special_tokens") is not False:
         before, after = counter.encoder.frame()
         tokens = [*before, *tokens, *after]
     reply: dict[str, Any] = {
@@ -76,9 +75,6 @@ def _tokenize(call: Call) -> JsonObject:
 def _render(call: Call, counter: Counter) -> tuple[Prompt, list[str]]:
     if call.body.get("messages") is None:
         raise InvalidRequest("send `prompt` or `messages`")
-    for name in ("chat_template", "documents"):
-        if call.body.get(name):
-            raise InvalidRequest(f"{name}: not supported; the model's own template gets the messages and tools only")
     conversation = call.read("chat")
     if conversation.images:
         raise InvalidRequest(f"{conversation.images[0].path}: an image has no ids; count it on {endpoints.TOKENIZE}")
@@ -96,7 +92,7 @@ async def detokenize(request: AnyRequest) -> Response[DetokenizeReply]:
 
 
 def _detokenize(call: Call) -> DetokenizeReply:
-    tokens = validate(DetokenizeRequest, call.body)["tokens"]
+    tokens = check(DetokenizeRequest, call.body)["tokens"]
     encoder = call.load(call.find(), chat=False).encoder
     try:
         if sum(map(len, encoder.token_bytes(tokens))) > MAX_BODY_BYTES:

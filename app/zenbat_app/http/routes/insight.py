@@ -1,14 +1,12 @@
 """Explain, fit, split and compare."""
 
-from functools import reduce
-from operator import or_
 from types import new_class
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 import msgspec
 from litestar import Response
+from msgspec import Meta
 from msgspec.structs import replace
-from pydantic import Field
 
 from zenbat import InvalidRequest, JsonObject, endpoints, insight
 from zenbat.insight.budget import below_zero, choose_budget
@@ -17,7 +15,7 @@ from zenbat.requests import Format, read_request
 from zenbat.requests.chat_schema import ChatRequest
 from zenbat.requests.messages_schema import MessagesRequest
 from zenbat.requests.responses_schema import ResponsesRequest
-from zenbat.requests.validation import Wire, validate
+from zenbat.requests.schema import check
 from zenbat_app.http.call import Call, answer, check_text_size, wrong_type
 from zenbat_app.http.errors import UNAVAILABLE
 from zenbat_app.http.routes.common import HELLO, keyed_post
@@ -29,32 +27,32 @@ MAX_COMPARED = 1_000
 COMPARE_PATIENCE_SECONDS = 20
 
 
-class Text(Wire):
+class Text(TypedDict):
     text: str
 
 
-class Formatted(Wire):
+class Formatted(TypedDict):
     format: NotRequired[Format | None]
 
 
 class ExplainFields(Formatted):
     model: str
-    pieces: NotRequired[Annotated[int, Field(ge=0, le=MAX_PIECES)] | None]
+    pieces: NotRequired[Annotated[int, Meta(ge=0, le=MAX_PIECES)] | None]
     include_prompt: NotRequired[bool | None]
 
 
 class FitFields(Formatted):
     model: str
-    budget: NotRequired[Annotated[int, Field(ge=0)] | None]
+    budget: NotRequired[Annotated[int, Meta(ge=0)] | None]
 
 
 class CompareFields(Formatted):
-    models: NotRequired[Annotated[list[str], Field(max_length=MAX_COMPARED)] | None]
+    models: NotRequired[Annotated[list[str], Meta(max_length=MAX_COMPARED)] | None]
 
 
 class SplitRequest(Text):
     model: str
-    budget: Annotated[int, Field(ge=1)]
+    budget: Annotated[int, Meta(ge=1)]
 
 
 class SplitReply(msgspec.Struct):
@@ -66,10 +64,10 @@ class CompareReply(msgspec.Struct):
     rows: list[insight.Row]
 
 
-def _any_subject(fields: type) -> Any:
+def _any_subject(fields: type) -> list[type]:
     """A route's own fields, beside a text or a request in any format."""
     name, subjects = fields.__name__.removesuffix("Fields"), (Text, ChatRequest, MessagesRequest, ResponsesRequest)
-    return reduce(or_, [new_class(name + subject.__name__, (fields, subject)) for subject in subjects])
+    return [new_class(name + subject.__name__, (fields, subject)) for subject in subjects]
 
 
 @keyed_post(
@@ -83,7 +81,7 @@ async def explain(request: AnyRequest) -> Response[insight.Explanation]:
 
 
 def _explain(call: Call) -> insight.Explanation:
-    fields = validate(ExplainFields, call.body)
+    fields = check(ExplainFields, call.body)
     counter, subject = call.find(), _subject(call.body)
     call.load(counter, chat=not isinstance(subject, str))
     explanation = insight.explain(counter, subject, pieces=fields.get("pieces") or 0)
@@ -101,7 +99,7 @@ async def fit(request: AnyRequest) -> Response[insight.Fit | insight.Cut]:
 
 
 def _fit(call: Call) -> insight.Fit | insight.Cut:
-    budget = validate(FitFields, call.body).get("budget")
+    budget = check(FitFields, call.body).get("budget")
     counter, subject = call.find(), _subject(call.body)
     if isinstance(subject, str):
         if (budget := choose_budget(counter.model, budget, call.body)) < 0:
@@ -121,7 +119,7 @@ async def split(request: AnyRequest) -> Response[SplitReply]:
 
 
 def _split(call: Call) -> SplitReply:
-    fields = validate(SplitRequest, call.body)
+    fields = check(SplitRequest, call.body)
     counter = call.find()
     check_text_size(fields["text"])
     return SplitReply(counter.model.id, insight.split(call.load(counter, chat=False), fields["text"], fields["budget"]))
@@ -138,7 +136,7 @@ async def compare(request: AnyRequest) -> Response[CompareReply]:
 
 
 def _compare(call: Call) -> CompareReply:
-    models = validate(CompareFields, call.body).get("models")
+    models = check(CompareFields, call.body).get("models")
     for model_id in models or ():
         call.find(model_id)
     # The request belongs to no one model.
