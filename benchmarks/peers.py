@@ -1,78 +1,101 @@
 """zenbat beside its peers, in one run, on the same files and the same bodies. `make bench` sets the peers up.
 
-Contenders take turns, batch by batch, so that a noisy moment hits them all. A figure is the median batch.
+Contenders take turns, batch by batch, so that a noisy moment hits them all. A time is the median batch's, and a speed
+is the median of the batches' ratios. The exit status is 1 if counts differ.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
+from statistics import mean, median
+from typing import NamedTuple
 
 import servers
-import tokenizers
 import workloads
 
 import zenbat
 
 HERE = Path(__file__).parent
-BATCHES = 15
 WARM_UP = 2
+OURS, REFERENCE, FLOOR = "zenbat, HTTP", "vllm-rs", "empty handler"
+# By format: the path, the reply's field, and what makes the twin of a Chat Completions request.
+FORMATS = {
+    "Chat Completions": ("/v1/tokenize", "tokens", dict),
+    "Messages": ("/v1/messages/count_tokens", "input_tokens", workloads.as_messages),
+    "Responses": ("/v1/responses/input_tokens", "input_tokens", workloads.as_responses),
+}
 
 
-def batches(model):
-    """For each kind of work, a function from a seed to one batch of bodies."""
+class Workload(NamedTuple):
+    # From a seed to one batch of bodies.
+    make: Callable[[int], list[dict]]
+    format: str = "Chat Completions"
+    connections: int = 1
 
-    def unseen(seed):
-        return [workloads.agent_chat(seed + index, model) for index in range(20)]
 
+def all_workloads(model):
     def growing(seed):
         return list(workloads.growing_chat(seed, model))
 
+    def short(seed):
+        return list(workloads.short_chats(seed, model, 60))
+
+    def unseen(count):
+        return lambda seed: [workloads.agent_chat(seed + n, model) for n in range(count)]
+
+    def texts(count, make):
+        return lambda seed: [{"model": model, "text": make(seed + n)} for n in range(count)]
+
     return {
-        "Growing chat, 200 to 600 KB": growing,
-        "Growing chat, Messages format": growing,
-        "Unseen 400 KB chat": unseen,
-        "Unseen 400 KB chat, Messages format": unseen,
-        "Unseen 100 KB text": lambda seed: [{"model": model, "text": workloads.text(seed + n)} for n in range(60)],
-        "Tiny text": lambda seed: [{"model": model, "text": f"Hello, world {seed + n}"} for n in range(2000)],
+        **{f"Growing chat, {name}": Workload(growing, name) for name in FORMATS},
+        **{f"Shared prefix, {name}": Workload(short, name) for name in FORMATS},
+        "Unseen 400 KB chat": Workload(unseen(20)),
+        "Unseen 100 KB text": Workload(texts(60, workloads.text)),
+        "Unseen chats, 8 connections": Workload(unseen(64), connections=8),
+        "Tiny text": Workload(texts(1000, "Hello, world {}".format)),
     }
 
 
-# A contender takes bodies and whether to send their Messages twins. It gives counts, CPU seconds and wall seconds.
-def over_http(server, connections):
-    def run(bodies, as_messages):
-        path = "/v1/messages/count_tokens" if as_messages else "/v1/tokenize"
-        sent = [workloads.encode(workloads.as_messages(body) if as_messages else body) for body in bodies]
-        replies, cpu, wall = server.measure(path, sent, connections)
-        return [json.loads(reply)["input_tokens" if as_messages else "tokens"] for reply in replies], cpu, wall
+# A contender takes a workload, a batch of its bodies, and their bytes in the workload's format.
+# It gives counts, CPU seconds and wall seconds.
+def over_http(server):
+    def run(workload, _, sent):
+        path, field, _ = FORMATS[workload.format]
+        replies, cpu, wall = server.measure(path, sent, workload.connections)
+        return [json.loads(reply)[field] for reply in replies], cpu, wall
 
     return run
 
 
-def vllm_rs(server, connections):
-    """It has no Messages route, so it always gets the Chat Completions twin."""
+def vllm_rs(server):
+    """It renders no other format, so it always gets the Chat Completions twin."""
 
-    def run(bodies, _):
+    def run(workload, bodies, _):
         is_text = "text" in bodies[0]
         sent = [workloads.encode({"model": b["model"], "prompt": b["text"]} if is_text else b) for b in bodies]
-        replies, cpu, wall = server.measure(f"/v1/{'' if is_text else 'chat/'}completions/render", sent, connections)
-        return [len((reply[0] if is_text else reply)["token_ids"]) for reply in map(json.loads, replies)], cpu, wall
+        path = "/v1/completions/render" if is_text else "/v1/chat/completions/render"
+        replies, cpu, wall = server.measure(path, sent, workload.connections)
+        return [reply.partition(b'"token_ids":[')[2].partition(b"]")[0].count(b",") + 1 for reply in replies], cpu, wall
 
     return run
 
 
-def in_process(count):
-    def run(bodies, as_messages):
-        twins = map(workloads.as_messages, bodies) if as_messages else bodies
-        fresh = [json.loads(workloads.encode(body)) for body in twins]
+def library(counter):
+    """The hardest case for a cache: equal strings, but none that it has seen as objects."""
+
+    def run(_, __, sent):
+        bodies = list(map(json.loads, sent))
         cpu, wall = time.process_time(), time.perf_counter()
-        return [count(body) for body in fresh], time.process_time() - cpu, time.perf_counter() - wall
+        counts = [counter.count(body.get("text", body)) for body in bodies]
+        return counts, time.process_time() - cpu, time.perf_counter() - wall
 
     return run
 
@@ -88,85 +111,101 @@ def python_peer(python, name, folder):
             process.stdin.flush()
             return json.loads(process.stdout.readline())
 
-        def run(bodies, _):
-            # They are slow and keep nothing between requests, so they count one large body in eight.
-            step = 8 if len(bodies) < 100 else 1
-            counts, cpu, wall = zip(*map(ask, bodies[step // 2 :: step]), strict=True)
+        def run(_, bodies, __):
+            # They are slow and keep nothing between requests, so they count one large body in 32.
+            step = 32 if len(bodies) < 100 else 1
+            counts, cpu, wall = zip(*map(ask, bodies[step // 4 :: step]), strict=True)
             spread = [None] * len(bodies)
-            spread[step // 2 :: step] = counts
-            return spread, statistics.mean(cpu) * len(bodies), statistics.mean(wall) * len(bodies)
+            spread[step // 4 :: step] = counts
+            return spread, mean(cpu) * len(bodies), mean(wall) * len(bodies)
 
         yield run
 
 
-def compare(work, make_batch, contenders, first_seed):
-    samples = {name: [] for name in contenders}
-    equal = dict.fromkeys(contenders, True)
-    for batch in range(WARM_UP + BATCHES):
-        bodies, expected = make_batch(first_seed + batch * 10_000), None
-        for name, run in contenders.items():
-            counts, cpu, wall = run(bodies, "Messages" in work)
-            expected = expected or counts
-            equal[name] &= all(count in (None, ours) for count, ours in zip(counts, expected, strict=True))
-            samples[name].append((cpu / len(bodies) * 1000, len(bodies) / wall))
-    medians = {
-        name: [statistics.median(x) for x in zip(*rows[WARM_UP:], strict=True)] for name, rows in samples.items()
-    }
-    return {name: {"cpu_ms": cpu, "per_second": rate, "equal": equal[name]} for name, (cpu, rate) in medians.items()}
+def compare(workload, contenders, seeds):
+    """For each contender, its figures. Speeds and counts are held against vllm-rs, or else against zenbat."""
+    batches = []
+    for seed in seeds:
+        bodies = workload.make(seed)
+        sent = [workloads.encode(FORMATS[workload.format][2](body)) for body in bodies]
+        batches.append({name: run(workload, bodies, sent) for name, run in contenders.items()})
+    reference = REFERENCE if REFERENCE in contenders else OURS
+
+    def figures(name):
+        pairs = [(batch[name], batch[reference]) for batch in batches]
+        timed = pairs[WARM_UP:]
+        return {
+            "cpu_ms": median(cpu / len(counts) * 1000 for (counts, cpu, _), _ in timed),
+            "per_second": median(len(counts) / wall for (counts, _, wall), _ in timed),
+            "by_cpu": median(theirs[1] / own[1] for own, theirs in timed),
+            "by_rate": median(theirs[2] / own[2] for own, theirs in timed),
+            "equal": all(a in (None, b) for own, theirs in pairs for a, b in zip(own[0], theirs[0], strict=True)),
+        }
+
+    return {name: figures(name) for name in contenders}
 
 
-def main():
+def arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="GLM-5.2-3BIT-REAP", help="one with tokenizer.json and chat_template.jinja")
+    parser.add_argument("only", nargs="*", metavar="WORD", help="only the workloads with one of these in their name")
+    parser.add_argument("--model", default="GLM-5.2-3BIT-REAP", help="for peers, one with a Jinja template")
     parser.add_argument("--vllm-rs", help="the program")
     parser.add_argument("--transformers", help="a Python that has it")
     parser.add_argument("--litellm", help="a Python that has it")
-    parser.add_argument("--connections", type=int, default=1)
-    parser.add_argument("--workers", type=int, default=1, help="zenbat's; vllm-rs always uses every core")
+    parser.add_argument("--other", help="the `zenbat` program of another installation")
+    parser.add_argument("--floor", action="store_true", help="also a Litestar handler that only reads the body")
+    parser.add_argument("--batches", type=int, default=9)
     parser.add_argument("--json", type=Path, help="also write the results here, for plot.py")
-    options = parser.parse_args()
+    return parser.parse_args()
 
+
+def main():
+    options, results = arguments(), {}
     counter = zenbat.counter(options.model)
     with ExitStack() as stack:
-        folder = servers.checkpoint(counter, Path(stack.enter_context(tempfile.TemporaryDirectory()), "model"))
-        ours = stack.enter_context(servers.zenbat("--workers", options.workers))
-        everywhere = {
-            "zenbat, HTTP": over_http(ours, options.connections),
-            "zenbat, library": in_process(lambda body: counter.count(body.get("text", body))),
-        }
+        enter = stack.enter_context
+        folder = servers.checkpoint(counter, Path(enter(tempfile.TemporaryDirectory()), "model"))
+
+        @cache
+        def installation(program, workers):
+            server = enter(servers.zenbat("--workers", workers, "--preload", options.model, program=program))
+            server.wait_until_ready()
+            return over_http(server)
+
+        peers, in_process = {}, {"zenbat, library": library(counter)}
         if options.vllm_rs:
             flags = ("--tool-call-parser", "hermes", "--served-model-name", options.model)
-            server = stack.enter_context(servers.serve(options.vllm_rs, "render", folder, *flags))
-            everywhere["vllm-rs"] = vllm_rs(server, options.connections)
+            peers[REFERENCE] = vllm_rs(enter(servers.serve(options.vllm_rs, "render", folder, *flags)))
+        if options.floor:
+            uvicorn = (sys.executable, "-m", "uvicorn", "--no-access-log", "--app-dir", HERE, "empty_app:app")
+            peers[FLOOR] = over_http(enter(servers.serve(*uvicorn)))
         for name, python in (("transformers", options.transformers), ("LiteLLM", options.litellm)):
             if python:
-                everywhere[name] = stack.enter_context(python_peer(python, name, folder))
-        bare = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        tokenizers.set_max_threads(1)
-        granian = (sys.executable, "-m", "granian", "--interface", "asgi", "--working-dir", HERE, "empty_app:app")
-        empty = stack.enter_context(servers.serve(*granian))
-        floors = {
-            "Unseen 100 KB text": {
-                "bare tokenizer": in_process(lambda body: len(bare.encode(body["text"], add_special_tokens=False)))
-            },
-            "Tiny text": {"empty handler": over_http(empty, options.connections)},
-        }
+                in_process[name] = enter(python_peer(python, name, folder))
 
-        results = {}
-        print("| Work | Contender | CPU ms | Per second | CPU against zenbat, HTTP | Equal counts |")
-        print("|---|---|--:|--:|--:|---|")
-        for index, (work, make_batch) in enumerate(batches(options.model).items()):
-            rows = results[work] = compare(work, make_batch, everywhere | floors.get(work, {}), index * 10**6)
+        print("| Work | Contender | CPU ms | Per second | Speed by CPU | Speed by rate | Equal counts |")
+        print("|---|---|--:|--:|--:|--:|---|")
+        for index, (title, workload) in enumerate(all_workloads(options.model).items()):
+            if options.only and not any(word.lower() in title.lower() for word in options.only):
+                continue
+            # vllm-rs uses every core, and zenbat does so with a worker for each.
+            workers = min(workload.connections, os.process_cpu_count())
+            contenders = {OURS: installation(None, workers)}
+            if options.other:
+                contenders["other zenbat, HTTP"] = installation(options.other, workers)
+            contenders |= peers | (in_process if workload.connections == 1 else {})
+            seeds = [index * 10**7 + batch * 10**4 for batch in range(WARM_UP + options.batches)]
+            rows = results[title] = compare(workload, contenders, seeds)
             for name, row in rows.items():
-                ratio = row["cpu_ms"] / rows["zenbat, HTTP"]["cpu_ms"]
-                same = "" if name == "empty handler" else "yes" if row["equal"] else "no"
-                print(f"| {work} | {name} | {row['cpu_ms']:.3g} | {row['per_second']:,.0f} | {ratio:.2f}x | {same} |")
+                figures = "{cpu_ms:.3g} | {per_second:,.0f} | {by_cpu:.2f}x | {by_rate:.2f}x".format_map(row)
+                same = "" if name == FLOOR else "yes" if row["equal"] else "no"
+                print(f"| {title} | {name} | {figures} | {same} |", flush=True)
     if options.json:
         options.json.write_text(json.dumps(results))
     # LiteLLM estimates a chat without its template.
     wrong = {name for rows in results.values() for name, row in rows.items() if not row["equal"]}
-    if wrong := wrong - {"LiteLLM", "empty handler"}:
-        sys.exit(f"counts differ: {', '.join(wrong)}")
+    if wrong := wrong - {"LiteLLM", FLOOR}:
+        sys.exit(f"counts differ: {'; '.join(wrong)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Draws docs/images/speed.png from the results of `peers.py --json FILE`. Needs matplotlib.
 
-Run: .bench/transformers/bin/python benchmarks/plot.py .bench/peers.json
+Run: .tools/litellm/bin/python benchmarks/plot.py .tools/peers.json
 """
 
 import json
@@ -12,7 +12,7 @@ from matplotlib import pyplot
 COLOURS = {"zenbat, HTTP": "#0b7a75", "vllm-rs": "#8a94a0"}
 
 results = json.loads(Path(sys.argv[1]).read_text())
-figure, axes = pyplot.subplots(figsize=(8, 3.8), layout="constrained")
+figure, axes = pyplot.subplots(figsize=(8, 5), layout="constrained")
 for offset, (name, colour) in zip((-0.2, 0.2), COLOURS.items(), strict=True):
     times = [rows[name]["cpu_ms"] for rows in results.values()]
     bars = axes.barh([row + offset for row in range(len(times))], times, height=0.38, color=colour, label=name)

@@ -7,8 +7,9 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 KEY = "benchmark"
@@ -25,6 +26,14 @@ class Server:
     def cpu_seconds(self):
         """Of the process and its workers, from Linux's per-process CPU clocks."""
         return sum(time.clock_gettime((~pid << 3) | 2) for pid in _family(self.pid))
+
+    def wait_until_ready(self):
+        while True:
+            with closing(HTTPConnection("127.0.0.1", self.port, timeout=120)) as link:
+                link.request("GET", "/ready")
+                if link.getresponse().status == 200:
+                    return
+            time.sleep(0.2)
 
     def measure(self, path, bodies, connections=1):
         """The replies, the server's CPU seconds and the wall-clock seconds."""
@@ -75,8 +84,9 @@ def serve(*command, env=None):
             process.terminate()
 
 
-def zenbat(*options):
-    return serve(Path(sys.executable).with_name("zenbat"), "serve", *options, env={"ZENBAT_API_KEYS": KEY})
+def zenbat(*options, program=None):
+    """`program` is the command of another installation."""
+    return serve(program or Path(sys.executable).with_name("zenbat"), "serve", *options, env={"ZENBAT_API_KEYS": KEY})
 
 
 def checkpoint(counter, folder):

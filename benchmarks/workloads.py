@@ -1,7 +1,7 @@
 """Texts and agent chats for the benchmarks. Each seed gives a different one, so that no cache has seen it.
 
-The material is this Python's own standard library: code, English prose from its help topics, and CJK samples.
-Only the standard library is imported, since peers' environments use this module too.
+The material is this Python's own standard library: code, and English prose from its help topics. CJK, accents,
+typographic marks and emoji are mixed in, as in real chats, where one such character makes a Python string wider.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 _CJK = "请读取文件并总结其中的要点模型在发送之前需要准确数量日本語の文章も少し混ぜておきます한국어문장도조금들어갑니다"
+_MARKS = ["— ", "→ ", "“so” ", "it’s ", "… ", "café ", "größer ", "✓ ", "├── ", "✅ ", "🚀 "]
 _TYPES = ["string", "string", "integer", "boolean", "number"]
 
 
@@ -34,6 +35,8 @@ def prose(rng, size):
         sentence = " ".join(words[start : start + rng.randint(6, 20)]) + rng.choice([". ", ". ", ".\n\n"])
         if rng.random() < 0.03:
             sentence += "".join(rng.choices(_CJK, k=20)) + "。"
+        if rng.random() < 0.1:
+            sentence += rng.choice(_MARKS)
         out.append(sentence)
         length += len(sentence.encode())
     return "".join(out)
@@ -96,8 +99,22 @@ def agent_chat(seed, model, size=400_000):
     return next(growing_chat(seed, model, size, size + 1))
 
 
+def short_chats(seed, model, count):
+    """Conversations of one to three turns that share an agent's system prompt and tools, about 15,000 tokens."""
+    agent, rng = random.Random("one agent"), random.Random(seed)
+    system, declared = {"role": "system", "content": prose(agent, 24_000)}, tools(agent, 29)
+    for _ in range(count):
+        messages = [system, {"role": "user", "content": prose(rng, 300)}]
+        for _ in range(rng.randrange(3)):
+            messages += [
+                {"role": "assistant", "content": prose(rng, 600)},
+                {"role": "user", "content": prose(rng, 200)},
+            ]
+        yield {"model": model, "messages": messages, "tools": declared}
+
+
 def as_messages(request):
-    """The Anthropic Messages twin of one of the requests above."""
+    """The Anthropic Messages twin of one of the requests above, with cache marks where Claude Code puts them."""
     system, *history = request["messages"]
     messages = []
     for message in history:
@@ -112,15 +129,37 @@ def as_messages(request):
             name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
             blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
         messages.append({"role": message["role"], "content": blocks})
+    mark = {"cache_control": {"type": "ephemeral"}}
+    messages[-1]["content"][-1] |= mark
     functions = [tool["function"] for tool in request["tools"]]
     return {
         "model": request["model"],
-        "system": [{"type": "text", "text": system["content"]}],
         "messages": messages,
+        "system": [{"type": "text", "text": system["content"], **mark}],
         "tools": [
             {"name": f["name"], "description": f["description"], "input_schema": f["parameters"]} for f in functions
         ],
     }
+
+
+def as_responses(request):
+    """The OpenAI Responses twin of one of the requests above, with its fields in Codex's order."""
+    system, *history = request["messages"]
+    items = []
+    for message in history:
+        role, content = message["role"], message["content"]
+        if role == "tool":
+            items.append({"type": "function_call_output", "call_id": message["tool_call_id"], "output": content})
+            continue
+        if "reasoning_content" in message:
+            thought = {"type": "reasoning_text", "text": message["reasoning_content"]}
+            items.append({"type": "reasoning", "id": f"rs_{len(items)}", "summary": [], "content": [thought]})
+        part = {"type": "input_text" if role == "user" else "output_text", "text": content}
+        items.append({"type": "message", "role": role, "content": [part]})
+        for call in message.get("tool_calls", ()):
+            items.append({"type": "function_call", **call["function"], "call_id": call["id"]})
+    declared = [{"type": "function", **tool["function"]} for tool in request["tools"]]
+    return {"model": request["model"], "instructions": system["content"], "input": items, "tools": declared}
 
 
 def encode(body):

@@ -48,7 +48,8 @@ def test_openai_counts_instructions_and_outputs(gpt):
         {"type": "function_call", "call_id": "1", "name": "f", "arguments": "{}"},
         {"type": "function_call_output", "call_id": "1", "output": "cdef"},
     ]
-    assert gpt.responses.input_tokens.count(model="Org/Bytes", instructions="z", input=items).input_tokens == 7
+    # Seven bytes, and the tokenizer's start token, which the engine adds on this route.
+    assert gpt.responses.input_tokens.count(model="Org/Bytes", instructions="z", input=items).input_tokens == 8
 
 
 @pytest.mark.parametrize("field", ["previous_response_id", "conversation"])

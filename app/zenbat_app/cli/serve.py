@@ -86,8 +86,8 @@ def command(
 
     settings = settings.with_sources(sources)
     registry = Registry.discover(settings, on_demand=False)
-    for cause in registry.unavailable.values():
-        raise ModelUnavailable(cause)
+    for source, cause in registry.unavailable.items():
+        raise ModelUnavailable(f"{source}: {cause}")
     names = _split(",".join(preload))
     config = ServerConfig(
         settings,
