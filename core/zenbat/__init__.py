@@ -2,7 +2,6 @@
 
 from zenbat import endpoints
 from zenbat.api import compare, count, counter, explain, fit, split
-from zenbat.checkpoints.checkpoint import Checkpoint, Claim
 from zenbat.conversation import (
     Conversation,
     Image,
@@ -34,10 +33,11 @@ from zenbat.ids import check_model_id
 from zenbat.images import ImageRule, ImageTokens, PythonImageRule
 from zenbat.images.rules import CellBudget, PixelRange
 from zenbat.limits import PromptBudget
+from zenbat.plugin.checkpoint import Checkpoint, Claim
 from zenbat.plugin.hooks import hookimpl
 from zenbat.plugin.loading import Unavailable
 from zenbat.plugin.model import Model
-from zenbat.plugin.registry import Registry
+from zenbat.registry import Registry
 from zenbat.settings import ModelSettings, Price, Settings
 from zenbat.settings.tables import SettingsTable
 from zenbat.templates import PythonTemplate, Renderer, Template

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, overload
 
 from zenbat.counting import Count, Counter
-from zenbat.plugin.registry import Registry
+from zenbat.registry import Registry
 
 if TYPE_CHECKING:
     from zenbat.insight import Cut, Explanation, Fit, Row

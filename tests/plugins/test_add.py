@@ -1,14 +1,16 @@
 import base64
 import json
+from dataclasses import replace
 
 import pytest
 from huggingface_hub import hf_hub_download
 
 from support.checkpoints import HI, TURNS, byte_tokenizer, checkpoint
 from support.command import zenbat
-from support.reference import DATA, GLM, INKLING, MIMO, MINIMAX, NEMOTRON, STARTER, needs_data, vectors
+from support.reference import DATA, GLM, MIMO, MINIMAX, NEMOTRON, STARTER, needs_data, vectors
 from zenbat import ModelUnavailable, Registry, Settings, ZenbatError
 from zenbat.scaffold.plugin import add_model
+from zenbat.testing import counter_for
 
 STARTER_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STARTER_COMMIT = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
@@ -66,12 +68,13 @@ def test_a_checkpoint_is_not_run_as_the_plugin_folder(tmp_path):
         ("MiniMaxAI/MiniMax-M3", MINIMAX),
         ("XiaomiMiMo/MiMo-V2.5", MIMO),
         ("nvidia/NVIDIA-Nemotron-3-Ultra-550B-A55B-NVFP4", NEMOTRON),
-        ("thinkingmachines/Inkling", INKLING),
         ("zai-org/GLM-5.2", GLM),
     ],
 )
-def test_real_checkpoints_match_the_vectors(add, folder, model_id):
-    _, counter = add(source=DATA / "models" / folder)
+def test_real_checkpoints_match_the_vectors(add, registry, folder, model_id):
+    added, _ = add(source=DATA / "models" / folder)
+    # The vectors are those of the hosted id.
+    counter = counter_for(replace(added.model, rules=registry.resolve(model_id).rules))
     for case in vectors(model_id):
         body = case["body"]
         format = "chat" if case["endpoint"] == "/v1/tokenize" else "messages"

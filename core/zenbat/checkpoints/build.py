@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import fields
 from typing import Any
 
-from zenbat.checkpoints.checkpoint import Checkpoint, Claim
 from zenbat.checkpoints.images import find_image_rule
 from zenbat.checkpoints.template import find_template
 from zenbat.checkpoints.tokenizer import TokenizerFinder
 from zenbat.conversation import JsonObject
 from zenbat.errors import ModelUnavailable
+from zenbat.plugin.checkpoint import Checkpoint, Claim
 from zenbat.templates.jinja import JinjaTemplate
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")

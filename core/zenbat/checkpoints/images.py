@@ -2,10 +2,10 @@
 
 import re
 
-from zenbat.checkpoints.checkpoint import Checkpoint
 from zenbat.conversation import JsonObject
 from zenbat.images import ImageRule
 from zenbat.images.rules import CellBudget, PixelRange
+from zenbat.plugin.checkpoint import Checkpoint
 
 # By model type, since other models borrow these image processors and write more tokens around their cells.
 _QWEN = re.compile(r"qwen(2|2_5|3)_vl(_moe)?|qwen3_5(_moe)?")

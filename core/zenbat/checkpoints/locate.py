@@ -1,14 +1,15 @@
 """Finds what a name stands for: a GGUF file, a folder, a folder in the model folder, or a hub repository."""
 
 import re
+from collections.abc import Iterable
 from os.path import exists, isdir
 from pathlib import Path
 
-from zenbat.checkpoints.checkpoint import Checkpoint
 from zenbat.errors import ModelUnavailable
 from zenbat.files import hub
 from zenbat.files.sources import HubRepo
 from zenbat.files.store import folder_in_any_case
+from zenbat.plugin.checkpoint import Checkpoint
 from zenbat.settings import expand_home
 
 _PART = r"\w[\w.-]{0,95}"
@@ -16,6 +17,22 @@ _REPO = re.compile(
     rf"(?:https://(?:huggingface|hf)\.co/)?(?P<id>(?:{_PART}/)?{_PART})/?(?:@(?P<revision>{_PART}(?:/{_PART}){{0,3}}))?",
     re.ASCII,
 )
+
+
+def locate(spellings: Iterable[str], model_dir: Path | None) -> tuple[str, Checkpoint | Path] | None:
+    """The first of a name's spellings that stands for something, and that thing."""
+    missing = None
+    for name in spellings:
+        if found := find_on_disk(name, model_dir):
+            return name, found
+        try:
+            if repo := repository(name):
+                return name, find_on_hub(*repo)
+        except hub.NotOnTheHub as error:
+            missing = error
+    if missing:
+        raise missing
+    return None
 
 
 def find_on_disk(name: str, model_dir: Path | None) -> Checkpoint | Path | None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from zenbat.checkpoints.build import model_arguments
-from zenbat.checkpoints.checkpoint import Checkpoint, Claim
 from zenbat.errors import ModelUnavailable
 from zenbat.files.sources import sha256_of
+from zenbat.plugin.checkpoint import Checkpoint, Claim
 from zenbat.plugin.discovery import Plugin
 from zenbat.plugin.model import Model
 from zenbat.templates.jinja import JinjaTemplate

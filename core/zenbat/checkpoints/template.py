@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from zenbat.checkpoints.checkpoint import Checkpoint
 from zenbat.checkpoints.tokenizer_config import CONFIG
 from zenbat.errors import ModelUnavailable
 from zenbat.files.sources import File, Paths
 from zenbat.files.store import FileStore
+from zenbat.plugin.checkpoint import Checkpoint
 from zenbat.plugin.loading import Unavailable
 from zenbat.templates import Renderer, Template
 from zenbat.templates.jinja import JinjaTemplate

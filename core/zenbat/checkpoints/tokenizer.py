@@ -4,12 +4,12 @@ import re
 
 lazy from sentencepiece import SentencePieceProcessor
 
-from zenbat.checkpoints.checkpoint import Checkpoint, read_tokenizer_json
 from zenbat.checkpoints.classes import CLASSES, choose_class, steps
 from zenbat.checkpoints.tokenizer_config import CONFIG, OLDER_CONFIGS, TokenizerConfig
 from zenbat.checkpoints.transformers_tokenizer import TransformersTokenizer
 from zenbat.conversation import JsonObject
 from zenbat.errors import ModelUnavailable
+from zenbat.plugin.checkpoint import Checkpoint, read_tokenizer_json
 from zenbat.tokenizers import SentencePiece, TiktokenRanks, Tokenizer, TokenizerJson
 
 _JSON = "tokenizer.json"

@@ -4,10 +4,10 @@ lazy import hashlib
 
 import msgspec
 
-from zenbat.checkpoints.checkpoint import read_json, read_tokenizer_json
 from zenbat.checkpoints.tokenizer_config import TokenizerConfig
 from zenbat.conversation import JsonObject
 from zenbat.files.sources import File, Paths
+from zenbat.plugin.checkpoint import read_json, read_tokenizer_json
 from zenbat.tokenizers.encoder import Encoder
 lazy from zenbat.tokenizers.definition import Definition
 lazy from zenbat.tokenizers.staged import load_definition

@@ -13,7 +13,7 @@ from zenbat.conversation import Conversation
 from zenbat.counting import Count, Counter
 from zenbat.errors import InvalidRequest, ModelUnavailable
 from zenbat.insight.explaining import context_share, input_cost
-from zenbat.plugin.registry import Registry
+from zenbat.registry import Registry
 from zenbat.requests import Format, Request, read_request
 
 logger = logging.getLogger("zenbat")

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 import pluggy
 
-from zenbat.checkpoints.checkpoint import Checkpoint, Claim
+from zenbat.plugin.checkpoint import Checkpoint, Claim
 from zenbat.plugin.model import Model
 
 PROJECT = "zenbat"

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from zenbat.checkpoints.checkpoint import Checkpoint
 from zenbat.checkpoints.locate import find_on_disk, find_on_hub, repository
 from zenbat.checkpoints.opening import build_model
 from zenbat.errors import FormatRefused, InvalidRequest, ModelUnavailable, UnknownModel, ZenbatError
 from zenbat.files.sources import File
 from zenbat.files.store import MODEL_FOLDER, FileStore
 from zenbat.ids import check_model_id
+from zenbat.plugin.checkpoint import Checkpoint
 from zenbat.plugin.model import Model
-from zenbat.plugin.registry import Registry
+from zenbat.registry import Registry
 from zenbat.scaffold import template_like
 from zenbat.scaffold.source import PluginWriter
 from zenbat.templates.jinja import JinjaTemplate

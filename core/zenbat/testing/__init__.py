@@ -2,7 +2,7 @@
 
 from zenbat.counting import Counter
 from zenbat.plugin.model import Model
-from zenbat.plugin.registry import Registry
+from zenbat.registry import Registry
 from zenbat.settings import Settings
 from zenbat.testing.conformance import Finding, Report, check, departure
 from zenbat.testing.scenarios import SCENARIOS, Scenario

@@ -1,10 +1,20 @@
-"""Decides whose model is served where plugins declare one id."""
+"""Finds what is amiss among plugins, and decides whose model is served where several declare one id."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from zenbat.plugin.discovery import Plugin
 from zenbat.plugin.model import Model
+
+
+def plugin_problems(plugins: Sequence[Plugin], disabled: Sequence[str]) -> Iterator[str]:
+    yield from (f"plugin {plugin} failed: {plugin.error}" for plugin in plugins if plugin.error)
+    for name in disabled if plugins else ():
+        # A disabled pack is not imported, so the plugins inside it are not known.
+        packs = accumulate(name.split("."), "{}.{}".format)
+        if not any(plugin.disabled and plugin.is_called(pack) for pack in packs for plugin in plugins):
+            yield f"disabled_plugins: there is no plugin named {name}"
 
 
 def settle_ids(plugins: Sequence[Plugin], problems: list[str]) -> Iterator[tuple[Plugin, Model]]:
