@@ -1,7 +1,7 @@
 """Exact token counts for open-weight models. Importing this loads no tokenizer, template engine or web stack."""
 
 from zenbat import endpoints
-from zenbat.api import compare, count, counter, explain, fit, split
+from zenbat.api import acount, compare, count, counter, explain, fit, split
 from zenbat.conversation import (
     Conversation,
     Image,
@@ -102,6 +102,7 @@ __all__ = [
     "UnknownModel",
     "Variables",
     "ZenbatError",
+    "acount",
     "check_model_id",
     "compare",
     "count",

@@ -4,56 +4,84 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, overload
+from typing import Any, overload
+lazy import asyncio
 
 from zenbat.counting import Count, Counter
 from zenbat.registry import Registry
-
-if TYPE_CHECKING:
-    from zenbat.insight import Cut, Explanation, Fit, Row
-    from zenbat.requests import Format, Request
+lazy import zenbat.insight as insight
+lazy from zenbat.requests import Format, Request
 
 # Reentrant, since a plugin may count while it is being imported.
 _lock = threading.RLock()
 
 
-def count(model: str, subject: str | Request, format: Format | None = None) -> Count:
-    """The tokens of a text, or of a request: its body as a mapping or as JSON bytes, or a list of messages."""
-    return counter(model).count(subject, format)
+def count(model: str, subject: str | Request | None = None, format: Format | None = None, **fields: Any) -> Count:
+    """The tokens of a text, or of a request: its body as a mapping or as JSON bytes, or a list of messages.
+
+    In place of `subject`, this, `acount`, `explain` and `fit` take the keyword arguments of an SDK's `create()`.
+    """
+    return counter(model).count(_subject(model, subject, fields), format)
 
 
-def explain(model: str, subject: str | Request, format: Format | None = None, *, pieces: int = 0) -> Explanation:
+async def acount(
+    model: str, subject: str | Request | None = None, format: Format | None = None, **fields: Any
+) -> Count:
+    """`count` on a thread, where any download and load happen too."""
+    return await asyncio.to_thread(count, model, subject, format, **fields)
+
+
+def explain(
+    model: str, subject: str | Request | None = None, format: Format | None = None, *, pieces: int = 0, **fields: Any
+) -> insight.Explanation:
     """Where the tokens go. `pieces` asks for that many of the prompt's first tokens, as text."""
-    from zenbat import insight
-
-    return insight.explain(counter(model), subject, format, pieces=pieces)
+    return insight.explain(counter(model), _subject(model, subject, fields), format, pieces=pieces)
 
 
 @overload
-def fit(model: str, subject: str, budget: int | None = None) -> Cut: ...
+def fit(model: str, subject: str, budget: int | None = None) -> insight.Cut: ...
 @overload
-def fit(model: str, subject: Request, budget: int | None = None, format: Format | None = None) -> Fit: ...
-def fit(model: str, subject: str | Request, budget: int | None = None, format: Format | None = None) -> Cut | Fit:
+def fit(
+    model: str,
+    subject: Request | None = None,
+    budget: int | None = None,
+    format: Format | None = None,
+    *,
+    keep_first: bool = False,
+    shorten_results: bool = False,
+    allow_uncounted: bool = False,
+    **fields: Any,
+) -> insight.Fit: ...
+def fit(
+    model: str,
+    subject: str | Request | None = None,
+    budget: int | None = None,
+    format: Format | None = None,
+    **fields: Any,
+) -> insight.Cut | insight.Fit:
     """A request less its oldest turns, or the start of a text, in at most `budget` tokens."""
-    from zenbat import insight
-
-    if isinstance(subject, str):
+    options = {name: fields.pop(name) for name in insight.FitOptions.__annotations__ if name in fields}
+    if isinstance(subject := _subject(model, subject, fields), str):
         return insight.cut(counter(model), subject, budget)
-    return insight.fit(counter(model), subject, budget, format)
+    return insight.fit(counter(model), subject, budget, format, **options)
 
 
 def split(model: str, text: str, budget: int) -> list[str]:
     """Pieces of at most `budget` tokens that join to `text`."""
-    from zenbat import insight
-
     return [piece.text for piece in insight.split(counter(model), text, budget)]
 
 
-def compare(subject: str | Request, format: Format | None = None, *, models: Sequence[str] | None = None) -> list[Row]:
+def compare(
+    subject: str | Request, format: Format | None = None, *, models: Sequence[str] | None = None
+) -> list[insight.Row]:
     """A row for each model. One that is unavailable, or refuses the request, is a marked row."""
-    from zenbat import insight
-
     return insight.compare(installed(), subject, format, models=models)
+
+
+def _subject(model: str, subject: str | Request | None, fields: dict[str, Any]) -> str | Request:
+    if subject is not None and fields:
+        raise TypeError(f"unexpected keyword argument {next(iter(fields))!r}: give a subject or its fields, not both")
+    return {"model": model, **fields} if subject is None else subject
 
 
 def counter(model: str) -> Counter:

@@ -18,6 +18,7 @@ from zenbat.tokenizers import Tokenizer
 from zenbat.tokenizers.count_cache import PromptCounter, choose_separator
 from zenbat.tokenizers.encoder import Encoder
 lazy from zenbat.requests import Request, read_request
+lazy from zenbat.requests.sdk import wire_body
 lazy from zenbat.templates.prompter import Prompter
 lazy from zenbat.templates.samples import SAMPLE_TURNS, long_samples
 
@@ -65,7 +66,7 @@ class Counter:
         """The tokens of a text, or of a request: its body as a mapping or as JSON bytes, or a list of messages."""
         if isinstance(subject, str):
             return Count(self.count_text(subject))
-        return self.count_conversation(read_request(subject, format))
+        return self.count_conversation(read_request(wire_body(subject), format))
 
     def count_text(self, text: str) -> int:
         encoder = self.encoder

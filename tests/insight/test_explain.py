@@ -126,14 +126,49 @@ def test_paths_kinds_and_order(registry, model):
     assert [(part.kind, part.path, part.label) for part in explanation.parts] == [
         ("system", "system", "system"),
         ("tool", "tools[0]", "run"),
-        ("tool", "tools[1]", "web_search"),
         ("message", "messages[0]", "user"),
         ("image", "messages[0].content[0]", "image"),
         ("message", "messages[1]", "assistant"),
         ("template", "template", "template"),
     ]
-    assert explanation.parts[4].tokens == 1024
+    assert explanation.parts[3].tokens == (1024 if model == MINIMAX else 0)
     assert "tools[1]: web_search_20250305" in explanation.uncounted
+
+
+def described(request):
+    return [(part.label, *part.holds, *part.tools) for part in explain(toy(tagged), request).parts[:-1]]
+
+
+def test_parts_say_what_they_are_in_every_format():
+    chat = [say("developer", "Rules"), say("assistant", "So", reasoning="Hm", tool_calls=[call("a", "ls"), call("b")])]
+    chat += [say("tool", "ok", tool_call_id="b"), say("tool", "ok", tool_call_id="lost")]
+    assert described(chat) == [
+        ("developer", "text"),
+        ("assistant", "reasoning", "text", "tool_call", "ls", "run"),
+        ("tool", "tool_result", "run"),
+        ("tool", "tool_result"),
+    ]
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "ok"}
+    uses = [say("assistant", [{"type": "tool_use", "id": "a", "name": name, "input": {}}]) for name in ("ls", "cat")]
+    assert described([uses[0], say("user", [result]), uses[1], say("user", [result, "And?"]), say("user", [])]) == [
+        ("assistant", "tool_call", "ls"),
+        ("tool", "tool_result", "ls"),
+        ("assistant", "tool_call", "cat"),
+        ("user", "tool_result", "text", "cat"),
+        ("user",),
+    ]
+    items = [{"type": "reasoning", "summary": []}, {"type": "custom_tool_call", "call_id": "a", "name": "patch"}]
+    items += [{"type": "custom_tool_call_output", "call_id": "a", "output": "ok"}, {"type": "web_search_call"}]
+    assert described({"input": items}) == [
+        ("assistant", "reasoning"),
+        ("assistant", "tool_call", "patch"),
+        ("tool", "tool_result", "patch"),
+        ("web_search_call",),
+    ]
+
+
+def test_parts_add_up_to_a_truncated_count():
+    assert sum(sizes(toy(tagged), {"messages": [say("user", LONG)], "truncate_prompt_tokens": 50}).values()) == 50
 
 
 def test_each_responses_item_has_its_own_tokens():

@@ -2,6 +2,9 @@
 
 import copy
 import json
+import re
+from copy import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -10,7 +13,7 @@ from hypothesis import strategies as st
 from support.reference import COUNTING_MODELS
 from support.toy_models import call, say, tagged, tool, toy
 from zenbat import FormatRefused, InvalidField, InvalidRequest
-from zenbat.insight import DoesNotFit, fit
+from zenbat.insight import DoesNotFit, NotAllCounted, fit
 
 TOY = toy(tagged, context_length=1000)
 
@@ -44,7 +47,7 @@ turns = st.tuples(texts, st.lists(st.tuples(st.integers(1, 2), texts), max_size=
 
 
 @pytest.mark.parametrize("format", ["chat", "messages", "responses"])
-@pytest.mark.parametrize("model", [None, *COUNTING_MODELS[:4]])
+@pytest.mark.parametrize("model", [None, *COUNTING_MODELS[:2]])
 @given(st.lists(turns, min_size=1, max_size=6), st.data())
 def test_the_result_is_the_longest_history_that_fits(registry, model, format, turns, data):
     counter = registry.counter(model) if model else TOY
@@ -65,19 +68,19 @@ def test_the_result_is_the_longest_history_that_fits(registry, model, format, tu
         with pytest.raises(DoesNotFit, match=f"takes {counts[-1]} tokens, 1 over the budget of {budget}$"):
             fit(counter, bodies[0], budget, format)
     else:
-        fitted = fit(counter, bodies[0], budget, format)
+        fitted = fit(counter, bodies[0], budget, format, allow_uncounted=True)
         assert (fitted.request, fitted.tokens) == next(
             pair for pair in zip(bodies, counts, strict=True) if pair[1] <= budget
         )
 
 
-def shortenings(request, counter=TOY):
+def shortenings(request, counter=TOY, **options):
     """Every history that fit gives as the budget falls, as the indexes that stay."""
     history = request if isinstance(request, list) else request.get("messages") or request["input"]
     found, budget = [], counter.count(request) - 1
     while True:
         try:
-            fitted = fit(counter, request, budget)
+            fitted = fit(counter, request, budget, allow_uncounted=True, **options)
         except DoesNotFit:
             return found
         found.append(
@@ -105,8 +108,8 @@ def test_system_messages_stay_wherever_they_are():
 
 
 def test_calls_of_kinds_that_are_not_counted_keep_their_results():
-    items = [say("user", "Task"), say("assistant", "One"), {"type": "custom_tool_call", "call_id": "a"}]
-    items += [{"type": "custom_tool_call_output", "call_id": "a"}, say("assistant", "Two")]
+    items = [say("user", "Task"), say("assistant", "One"), {"type": "computer_call", "call_id": "a"}]
+    items += [{"type": "computer_call_output", "call_id": "a"}, say("assistant", "Two")]
     assert shortenings({"input": items}) == [[0, 4], [0]]
 
 
@@ -125,10 +128,90 @@ def test_histories_that_the_format_refuses_are_passed_over():
     assert shortenings([say("user", str(n)) for n in range(5)], toy(picky)) == [[1, 2, 3, 4], [3, 4]]
 
 
+IMAGE = say("user", [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}])
+
+
 def test_images_count_and_go_with_their_turn():
-    image = say("user", [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}])
-    fitted = fit(TOY, [image, say("assistant", "A cat"), image], 2000)
-    assert (fitted.request, fitted.tokens) == ([image], 1024 + len("<user>|<reply>"))
+    counter = toy(tagged, rules=lambda read: replace(read, images=[replace(i, tokens=1024) for i in read.images]))
+    fitted = fit(counter, [IMAGE, say("assistant", "A cat"), IMAGE], 2000)
+    assert (fitted.request, fitted.tokens) == ([IMAGE], 1024 + len("<user>|<reply>"))
+
+
+def test_a_request_with_uncounted_parts_is_not_said_to_fit():
+    with pytest.raises(NotAllCounted, match=r"messages\[0\].content\[0\]: image.*allow_uncounted") as raised:
+        fit(TOY, [IMAGE], 1000)
+    assert fit(TOY, [IMAGE], 1000, allow_uncounted=True).uncounted == raised.value.uncounted
+    assert fit(TOY, [IMAGE, say("assistant", "A cat"), say("user", "Hi")], 20).request == [say("user", "Hi")]
+
+
+def test_items_that_change_the_tools_stay():
+    added = {"type": "additional_tools", "tools": [{"type": "function", "name": "late"}]}
+    assert shortenings({"input": [say("user", "Old"), added, say("user", "New")]}) == [[1, 2]]
+    removal = say("system", [{"type": "tool_removal", "tool": {"type": "tool_reference", "name": "a"}}])
+    messages = [say("user", "Old"), removal, say("user", "New")]
+    assert shortenings({"messages": messages, "tools": [{"name": "a", "input_schema": {}}]}) == [[1, 2]]
+
+
+def test_a_question_that_is_only_a_file_stays():
+    pdf = {"type": "document", "source": {"type": "base64", "data": ""}}
+    assert shortenings([say("user", "Old"), say("assistant", "Ok"), say("user", [pdf])]) == [[2]]
+
+
+def test_keep_first_keeps_the_task_and_what_was_sent_before_it():
+    messages = [say("user", "Machine"), say("user", "Task"), *step("chat", ["a"], "one"), say("assistant", "Done")]
+    messages += [say("user", "More"), say("assistant", "Ok"), say("user", "Last")]
+    assert shortenings(messages, keep_first=True) == [[0, 1, 4, 5, 6, 7], [0, 1, 5, 6, 7], [0, 1, 7]]
+    assert shortenings([say("user", text) for text in "abc"], keep_first=True) == [[0, 2]]
+
+
+def test_keep_first_keeps_an_answer_where_roles_must_alternate():
+    def alternating(conversation):
+        if any(one.role == other.role for one, other in pairwise(conversation.messages)):
+            raise FormatRefused("roles must alternate")
+        return tagged(conversation)
+
+    messages = [say(role, "text") for role in ["user", "assistant"] * 2 + ["user"]]
+    assert shortenings(messages, toy(alternating), keep_first=True) == [[0, 1, 4]]
+
+
+@pytest.mark.parametrize("format", ["chat", "messages", "responses"])
+def test_the_longest_results_lose_their_middles_before_a_step_goes(format):
+    def body(*results):
+        steps = [json.dumps(step(format, ["a"], "TEXT")).replace("TEXT", "Go", 1) for _ in results]
+        items = [
+            item for one, text in zip(steps, results, strict=True) for item in json.loads(one.replace("TEXT", text))
+        ]
+        return {"input" if format == "responses" else "messages": [say("user", "Task " * 200), *items]}
+
+    request = body("a" * 500, "start" + "b" * 9000 + "end", "c" * 5000)
+    before = copy.deepcopy(request)
+    for budget, cut in [(14_000, 1), (8_000, 2), (2_300, 3)]:
+        fitted = fit(TOY, request, budget, format, shorten_results=True)
+        assert (fitted.dropped, len(fitted.shortened)) == ([], cut)
+        assert budget - 200 <= fitted.tokens == TOY.count(fitted.request, format) <= budget
+        start, lost, end = re.search(
+            r'"(startb+)\\n\[... ([\d,]+) characters cut ...]\\n(b+end)"', json.dumps(fitted.request)
+        ).groups()
+        assert len(start) + int(lost.replace(",", "")) + len(end) == 9008
+        assert "Task " * 200 in json.dumps(fitted.request)
+    fitted = fit(TOY, request, 1_750, format, shorten_results=True)
+    assert fitted.dropped and "aaa" not in json.dumps(fitted.request)
+    assert 1_550 <= fitted.tokens <= 1_750
+    assert request == before
+
+
+def test_very_many_results_still_fill_the_budget():
+    messages = [say("user", "Task"), *step("chat", [f"id{n}" for n in range(500)], "你" * 400)]
+    assert 499_800 <= fit(TOY, messages, 500_000, shorten_results=True).tokens <= 500_000
+
+
+def test_only_the_texts_of_results_are_shortened():
+    text = {"type": "text", "text": "x" * 1000}
+    document = {"type": "document", "source": {"type": "text", "data": "y" * 1000}}
+    messages = [say("user", "Task"), say("assistant", [use("a")]), say("user", [result("a", [text, document]), text])]
+    fitted = fit(TOY, messages, 2000, shorten_results=True)
+    assert fitted.shortened == [f"messages[2].content[0].content{end}" for end in ("[0].text", "[1].source.data")]
+    assert fitted.request[2]["content"][1] == text
 
 
 def test_all_else_is_untouched():

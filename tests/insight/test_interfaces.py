@@ -145,6 +145,38 @@ def test_fit_and_split_routes(server):
     assert reply == {"model": "Plain", "pieces": [{"text": "a", "tokens": 1}, {"text": "é", "tokens": 2}]}
 
 
+def test_fit_takes_its_options_everywhere(env, monkeypatch, run, server):
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    messages = [*MESSAGES, {"role": "assistant", "content": "ok"}, {"role": "tool", "content": "x" * 999}]
+    options = {"keep_first": True, "shorten_results": True, "allow_uncounted": True}
+    request = {"model": "toy", "messages": messages, "notes": "unread"}
+    fitted = zenbat.fit(**request, budget=250, **options)
+    assert (fitted.dropped, fitted.shortened) == (["messages[1]"], ["messages[4].content"])
+    assert server.post("/v1/fit", request | options | {"budget": 250}).json()["request"] == fitted.request
+    done = run("fit", "-m", "toy", "-b", 250, *[f"--{name.replace('_', '-')}" for name in options], input=request)
+    assert json.loads(done.stdout) == fitted.request
+    assert "messages dropped: 1; results shortened: 1" in done.stderr
+
+    refused = server.post("/v1/fit", request | {"budget": 9999})
+    assert (refused.status_code, "notes: a field" in refused.text) == (400, True)
+    assert server.post("/v1/fit", request | {"keep_first": "yes"}).status_code == 422
+
+
+def test_fit_changes_no_number(run, server):
+    numbers = '"numbers":[1e999,-1E-999,0.1234567890123456789012,1.10,1e0,-0,1180591620717411303424]'
+    body = f'{{"model":"toy","budget":10,{numbers},"messages":{json.dumps(MESSAGES)}}}'
+    assert numbers in run("fit", "-m", "toy", input=body).stdout
+    assert numbers in server.client.post("/v1/fit", content=body, headers={"content-type": "application/json"}).text
+
+
+def test_json_is_a_body_and_not_an_sdks_arguments(server):
+    body = {"model": "toy", "messages": MESSAGES, "extra_body": {"messages": MESSAGES[:1]}}
+    assert server.post("/v1/explain", body).json()["tokens"] == 21
+    fitted = server.post("/v1/fit", body | {"budget": 10, "allow_uncounted": True}).json()
+    assert fitted["request"] == body | {"messages": MESSAGES[2:]}
+
+
 def test_compare_route(server):
     reply = server.post("/v1/compare", REQUEST)
     assert {row["model"]: row["status"] for row in reply.json()["rows"]} == STATUSES
@@ -177,7 +209,7 @@ def test_a_load_that_hangs_does_not_hold_up_the_comparison(env, tmp_path):
         ("split", {"model": "toy", "text": "a", "budget": 0}, 422, "budget"),
         ("split", {"model": "toy", "text": "a" * 4_000_001, "budget": 9}, 413, "text too long"),
         ("compare", {"text": "a", "models": ["nobody"]}, 400, "unknown model: nobody"),
-        ("compare", {"messages": [{"role": "nobody"}]}, 422, "messages[0].role"),
+        ("compare", {"messages": [{"role": 1}]}, 422, "messages[0].role"),
     ],
 )
 def test_errors(server, route, body, status, message):

@@ -9,12 +9,12 @@ from rich.cells import cell_len, set_cell_size
 
 from zenbat import Registry, Settings, insight
 from zenbat.requests import Format
-from zenbat_app.cli.inputs import chat_option, errors_in, file_argument
+from zenbat_app.cli.inputs import chat_option, file_argument
 from zenbat_app.cli.insight_io import (
     bar,
     dollars,
     percent,
-    read_request_or_text,
+    request_or_text,
     text_option,
     warn_uncounted,
     write_text,
@@ -24,7 +24,7 @@ from zenbat_app.cli.terminal import printable
 
 _COLOURS = {"system": "magenta", "tool": "yellow", "message": "cyan", "image": "green", "template": "blue"}
 _BAR_WIDTH = 16
-_WIDEST_LABEL = 22
+_WIDEST_LABEL = 28
 _NARROWEST_PREVIEW = 10
 
 
@@ -51,8 +51,7 @@ def command(
 ) -> None:
     """Show where the tokens of the request in FILE, or on standard input, go."""
     counter = Registry.discover(settings).counter(model)
-    subject = read_request_or_text(file, chat=chat or bool(format), text=text)
-    with errors_in(file):
+    with request_or_text(file, chat=chat or bool(format), text=text) as subject:
         explanation = insight.explain(counter, subject, format)
     if as_json:
         click.echo(msgspec.json.encode(explanation))
@@ -74,7 +73,7 @@ def _largest(parts: list[insight.Part], top: int | None) -> list[insight.Part]:
 
 def _table(parts: Sequence[insight.Part], total: int) -> list[str]:
     """Laid out by hand, since a table may have 100,000 rows and rich's Table is slow on so many."""
-    labels = ["" if part.label == part.path else printable(part.label) for part in parts]
+    labels = [printable(_label(part)) for part in parts]
     path_width = max(len("total"), *[len(part.path) for part in parts])
     label_width = min(_WIDEST_LABEL, max(map(cell_len, labels)))
     tokens_width = max(len("tokens"), len(f"{total:,}"))
@@ -92,6 +91,13 @@ def _table(parts: Sequence[insight.Part], total: int) -> list[str]:
         preview = _fitted(printable(part.preview), room).rstrip() if room >= _NARROWEST_PREVIEW else ""
         lines.append(f"{line}  {drawn}  {click.style(preview, dim=True)}")
     return [*lines, click.style(cells("total", "", f"{total:,}", "").rstrip(), bold=True)]
+
+
+def _label(part: insight.Part) -> str:
+    if part.tools:
+        what = "call" if "tool_call" in part.holds else "result"
+        return f"{what}: {', '.join(dict.fromkeys(part.tools))}{' + text' if 'text' in part.holds else ''}"
+    return "reasoning" if part.holds == ("reasoning",) else "" if part.label == part.path else part.label
 
 
 def _fitted(text: str, width: int) -> str:

@@ -1,13 +1,14 @@
 """Input and output that `explain`, `fit` and `compare` share."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 
 import click
 
 from zenbat import InvalidJson
-from zenbat_app.cli.inputs import Body, read_subject
+from zenbat_app.cli.inputs import errors_in, read_text
 from zenbat_app.cli.terminal import printable
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -15,16 +16,17 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 text_option = click.option("--text", is_flag=True, help="The input is plain text, not a request.")
 
 
-def read_request_or_text(file: str, *, chat: bool, text: bool) -> str | Body:
-    """A request unless `text` is set, so that a request is never cut as if it were prose."""
+@contextmanager
+def request_or_text(file: str, *, chat: bool, text: bool) -> Iterator[str | bytes]:
+    """A request unless `text` is set, so that a request is never cut as if it were prose. Errors name the file."""
     if chat and text:
         raise click.UsageError("--text cannot be used with --chat or --format")
-    try:
-        return read_subject(file, chat=not text)
-    except click.ClickException as error:
-        if isinstance(error.__cause__, InvalidJson):
-            raise click.ClickException(f"{error.message}; for plain text, add --text") from error
-        raise
+    subject = read_text(file)
+    with errors_in(file):
+        try:
+            yield subject if text else subject.encode()
+        except InvalidJson as error:
+            raise InvalidJson(f"{error}; for plain text, add --text") from None
 
 
 def write_text(text: str) -> None:

@@ -58,7 +58,7 @@ class Call:
         self.waited_for_models = False
         # How long a prompt may grow where the request runs now. None is the core's own limit.
         self.prompt_chars: int | None = None
-        self._raw, self._history = raw, history
+        self.raw, self._history = raw, history
         self._parsed: ParsedBody | None = None
 
     def find(self, model_id: str | None = None) -> Counter:
@@ -101,9 +101,9 @@ class Call:
         """An error is returned without its traceback, whose frames would keep the parsed body alive."""
         started = perf_counter()
         try:
-            if self._history and len(self._raw) > LOOP_BYTES:
-                self._parsed = self.service.sessions.parse(self._raw, self._history)
-            self.body = self._parsed.fields if self._parsed else parse_body(self._raw)
+            if self._history and len(self.raw) > LOOP_BYTES:
+                self._parsed = self.service.sessions.parse(self.raw, self._history)
+            self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
             reply = _encode(route(self))
         except (NotLoaded, TooCostly) as error:
             return type(error)(*error.args)
@@ -111,7 +111,7 @@ class Call:
             return as_api_error(error, anthropic=anthropic).with_traceback(None)
         finally:
             self.body, self._parsed = {}, None
-        if self.counter and self._history and len(self._raw) <= LOOP_BYTES:
+        if self.counter and self._history and len(self.raw) <= LOOP_BYTES:
             streaks = self.service.quick_streaks
             streaks[self.counter] = streaks[self.counter] + 1 if perf_counter() - started < QUICK_SECONDS else 0
         return reply

@@ -4,7 +4,7 @@ from zenbat.insight.budget import DoesNotFit
 from zenbat.insight.comparing import Row, compare
 from zenbat.insight.cutting import Cut, Piece, cut, split
 from zenbat.insight.explaining import Explanation, explain
-from zenbat.insight.fitting import Fit, fit
+from zenbat.insight.fitting import Fit, FitOptions, NotAllCounted, fit
 from zenbat.insight.parts import Part
 from zenbat.insight.token_pieces import TokenPiece
 
@@ -13,6 +13,8 @@ __all__ = [
     "DoesNotFit",
     "Explanation",
     "Fit",
+    "FitOptions",
+    "NotAllCounted",
     "Part",
     "Piece",
     "Row",

@@ -5,9 +5,7 @@ from typing import Any
 
 from zenbat.errors import InvalidField, InvalidRequest
 from zenbat.plugin.model import Model
-
-# The first that a request sets is the room for its reply.
-_REPLY_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+from zenbat.requests.editing import REPLY_FIELDS
 
 
 class DoesNotFit(InvalidRequest):
@@ -29,7 +27,7 @@ def choose_budget(model: Model, budget: int | None, body: Mapping[str, Any]) -> 
         return whole_number(budget, "budget")
     if model.context_length is None:
         raise InvalidRequest(f"`budget` is required, since {model.id} has no known context length")
-    reply = next((whole_number(body[key], key) for key in _REPLY_FIELDS if body.get(key) is not None), 0)
+    reply = next((whole_number(body[key], key) for key in REPLY_FIELDS if body.get(key) is not None), 0)
     return model.context_length - reply
 
 

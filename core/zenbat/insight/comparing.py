@@ -15,6 +15,7 @@ from zenbat.errors import InvalidRequest, ModelUnavailable
 from zenbat.insight.explaining import context_share, input_cost
 from zenbat.registry import Registry
 from zenbat.requests import Format, Request, read_request
+from zenbat.requests.sdk import wire_body
 
 logger = logging.getLogger("zenbat")
 
@@ -41,7 +42,7 @@ def compare(
 ) -> list[Row]:
     """A row for each of `models`, or for every model that takes part in comparisons."""
     counters = compared_counters(registry, models)
-    read = subject if isinstance(subject, str) else read_request(subject, format)
+    read = subject if isinstance(subject, str) else read_request(wire_body(subject), format)
     if all(counter.is_loaded(chat=not isinstance(read, str)) for counter in counters):
         return [counted_row(counter, read) for counter in counters]
     with ThreadPoolExecutor(_THREADS) as pool:

@@ -8,9 +8,11 @@ from msgspec import Struct
 from zenbat.conversation import Prompt, prompt_text
 from zenbat.counting import Counter
 from zenbat.insight.budget import whole_number
-from zenbat.insight.parts import Part, divide, preview
+from zenbat.insight.parts import Part, divide, preview, settle
 from zenbat.insight.token_pieces import TokenPiece, first_pieces
-from zenbat.requests import Format, Request, as_body, detect_format, read_request
+from zenbat.requests import Format, Request, read_request
+from zenbat.requests.editing import SentHistory
+from zenbat.requests.sdk import wire_body
 
 
 class Explanation(Struct, frozen=True, omit_defaults=True):
@@ -39,14 +41,15 @@ def explain(counter: Counter, subject: str | Request, format: Format | None = No
         parts = [Part("text", "text", "text", preview(subject), tokens)]
         files = model.tokenizer.files if model.tokenizer else ()
     else:
-        body = as_body(subject)
-        format = detect_format(body, format)
+        body = wire_body(subject)
         conversation = read_request(body, format)
-        prompt = counter.render(conversation)
-        tokens = counter.count_prompt(prompt)
-        parts = divide(counter, body, format, conversation, prompt, tokens)
-        tokens += sum([image.tokens or 0 for image in counter.images(conversation)])
-        uncounted, files = counter.uncounted(conversation), model.files
+        prompt, format = counter.render(conversation), conversation.format
+        prompt_tokens = counter.count_prompt(prompt)
+        parts = divide(counter, conversation, SentHistory(body, format), prompt, prompt_tokens)
+        count = counter.total(conversation, prompt_tokens)
+        tokens, uncounted, files = int(count), list(count.uncounted), model.files
+        if conversation.truncate_to:
+            settle(parts, tokens)
     return Explanation(
         model.id,
         format or "text",
@@ -56,7 +59,7 @@ def explain(counter: Counter, subject: str | Request, format: Format | None = No
         context_share(counter, tokens),
         input_cost(counter, tokens),
         {file.name: counter.files[file.name].sha256 for file in files if file.name in counter.files},
-        prompt_text(prompt),
+        prompt_text(counter.segments(prompt)),
         first_pieces(counter.encoder, prompt, pieces) if pieces else None,
         uncounted,
     )

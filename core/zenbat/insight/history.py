@@ -1,77 +1,96 @@
-"""A request's list of messages, as it was sent: what each item is, and which items can be dropped together."""
+"""What each item of a request's history is, and which items can be dropped together."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Sequence
 
-from zenbat.conversation import JsonObject
+from msgspec import Struct
 
-if TYPE_CHECKING:
-    from zenbat.requests import Format
-
-
-class _Item(NamedTuple):
-    # "user" is what a user wrote, even beside tool results. "result" is results alone.
-    role: Literal["system", "user", "assistant", "result"]
-    calls: Sequence[object] = ()
-    answers: Sequence[object] = ()
+from zenbat.conversation import TOP_LEVEL, Conversation, Message
+from zenbat.requests.editing import SentHistory
 
 
-_SYSTEM, _USER, _ASSISTANT = _Item("system"), _Item("user"), _Item("assistant")
+class Item(Struct, gc=False):
+    # "user" is what a user wrote, even beside tool results. "tool" is results alone. "system" belongs to no turn.
+    role: str = "system"
+    messages: list[Message] = []
+    # The ids of the calls that it makes and answers, uncounted ones too.
+    calls: list[str | None] = []
+    answers: list[str | None] = []
+    is_empty: bool = True
 
 
-def history_of(body: Mapping[str, Any], format: Format) -> tuple[str, list[JsonObject]]:
-    """The field that holds the history, and its items. The body has been validated."""
-    key = "input" if format == "responses" else "messages"
-    items = body.get(key) or []
-    return key, [{"role": "user", "content": items}] if isinstance(items, str) else items
+def items_of(conversation: Conversation, history: SentHistory) -> list[Item]:
+    # The spare last place takes what stands outside the history.
+    items = [Item() for _ in range(len(history) + 1)]
+    for message in conversation.messages:
+        item = items[message.origin]
+        item.messages.append(message)
+        if message.role == "tool":
+            item.answers.append(message.call_id)
+        elif message.calls:
+            item.calls += [call.id for call in message.calls]
+        elif any(message.parts):
+            item.is_empty = False
+    for image in conversation.images:
+        items[image.origin].is_empty = False
+    for entry in conversation.uncounted:
+        item = items[entry.origin]
+        item.is_empty = False
+        if entry.role in ("assistant", "tool"):
+            (item.calls if entry.role == "assistant" else item.answers).append(entry.call_id)
+    del items[TOP_LEVEL]
+    for origin, item in enumerate(items):
+        # A user's text follows the results that were sent with it.
+        role = item.messages[-1].role if item.messages else "tool" if item.answers else history.label(origin)
+        item.role = role if role in ("user", "assistant", "tool") else "assistant" if item.calls else "system"
+    return items
 
 
-def droppable(history: list[JsonObject], format: Format, *, keep_final: bool) -> list[list[int]]:
+def droppable(items: Sequence[Item], keep_final: bool, keep_first: bool, keep_answer: bool) -> list[list[int]]:
     """Groups of indexes, oldest first. Dropping any number of the first groups leaves a valid history.
 
-    A turn runs from one user message to the next, and is one group, so a history still starts with its user. In the
-    last turn the opening message stays, and each step (what the assistant said, and the results) is a group.
+    A turn runs from one user message to the next, and is one group, so a history still starts with its user. Where
+    the opening message stays, each step (what the assistant said, and the results) is a group. `keep_answer` keeps
+    the first turn's last step too, so that two user messages do not meet.
     """
-    items = list(map(_READERS[format], history))
     indexes = [index for index, item in enumerate(items) if item.role != "system"]
     tied = _tied_to_earlier(items)
     users = [index for index in indexes if items[index].role == "user"]
     # An empty message never reaches the model, so it cannot stand in for the question before it.
-    spoken = [index for index in users if not _is_empty(history[index])]
+    spoken = [index for index in users if not items[index].is_empty]
     last_opener = max((index for index in spoken if not tied[index]), default=-1)
+    kept = {last_opener, *users[-1:], *spoken[-1:]}
+    if keep_final or not spoken:
+        kept.update(indexes[-1:])
+
+    first_steps = range(0)
+    if keep_first and spoken:
+        # Agents send their task after other user messages, such as a description of the machine.
+        reply = next((at for at in indexes if at > spoken[0] and items[at].role == "assistant"), spoken[0] + 1)
+        kept.update([index for index in spoken if index < reply])
+        first_steps = range(reply, next((at for at in users if at >= reply and not tied[at]), len(items)))
+        if keep_answer and last_opener >= first_steps.stop:
+            kept.add(max(index for index in indexes if index < first_steps.stop))
 
     groups: list[list[int]] = []
     previous = None
     for index in indexes:
         role = items[index].role
-        starts_step = index > last_opener and role == "assistant" and previous != "assistant"
+        starts_step = role == "assistant" and previous != "assistant" and (index > last_opener or index in first_steps)
         if not groups or (not tied[index] and (role == "user" or starts_step)):
             groups.append([])
         groups[-1].append(index)
         previous = role
-
-    kept = {last_opener, *users[-1:], *spoken[-1:]}
-    if keep_final or not spoken:
-        kept.update(indexes[-1:])
     return [group for group in groups if kept.isdisjoint(group)]
 
 
-def _is_empty(message: JsonObject) -> bool:
-    content = message.get("content") or ""
-    parts = [content] if isinstance(content, str) else content
-    return not any(
-        part if isinstance(part, str) else part.get("text") or part["type"] not in ("text", "input_text")
-        for part in parts
-    )
-
-
-def _tied_to_earlier(items: list[_Item]) -> list[bool]:
+def _tied_to_earlier(items: Sequence[Item]) -> list[bool]:
     """For each item, whether it or a later one answers a call that was made before it."""
-    made_at: dict[object, int] = {}
+    made_at: dict[str | None, int] = {}
     latest_caller, answered = None, False
     reaches = list(range(len(items)))
     for index, item in enumerate(items):
-        for call_id in item.answers:
+        # A server tool's result stands in the same message as its call.
+        for call_id in set(item.answers).difference(item.calls) if item.answers else ():
             # Formats match a result whose id is unknown by its position, within its turn.
             if (caller := made_at.get(call_id, latest_caller)) is not None:
                 reaches[index], answered = min(reaches[index], caller), True
@@ -85,52 +104,3 @@ def _tied_to_earlier(items: list[_Item]) -> list[bool]:
         earliest = min(earliest, reaches[index])
         tied[index] = earliest < index
     return tied
-
-
-def _chat_item(message: JsonObject) -> _Item:
-    role = message["role"]
-    if role in ("tool", "function"):
-        return _Item("result", answers=[message.get("tool_call_id")])
-    if role != "assistant":
-        return _USER if role == "user" else _SYSTEM
-    calls = [_id(call, "id") for call in message.get("tool_calls") or ()]
-    return _Item("assistant", [*calls, None] if message.get("function_call") else calls)
-
-
-def _messages_item(message: JsonObject) -> _Item:
-    role, content = message["role"], message.get("content")
-    if role not in ("user", "assistant"):
-        return _SYSTEM
-    if not isinstance(content, list):
-        return _USER if role == "user" else _ASSISTANT
-    blocks = [block for block in content if isinstance(block, dict)]
-    calls = [_id(block, "id") for block in blocks if block["type"].endswith("tool_use")]
-    answers = [_id(block, "tool_use_id") for block in blocks if block["type"].endswith("tool_result")]
-    if role == "assistant":
-        # A server tool's result stands in the same message as its call.
-        return _Item("assistant", calls, list(set(answers) - set(calls)))
-    blank = sum(block["type"] == "text" and not block.get("text") for block in blocks)
-    return _Item("result" if answers and len(answers) + blank == len(content) else "user", answers=answers)
-
-
-def _responses_item(item: JsonObject) -> _Item:
-    kind = "message" if item.get("type") is None else item["type"]
-    if kind == "message":
-        return {"user": _USER, "assistant": _ASSISTANT}.get(item["role"], _SYSTEM)
-    if kind.endswith(("_output", "_response")):
-        return _Item("result", answers=[_id(item, "call_id") or _id(item, "approval_request_id") or _id(item, "id")])
-    if kind == "compaction":
-        # It stands for all the history before it.
-        return _SYSTEM
-    if kind == "mcp_approval_request":
-        return _Item("assistant", [_id(item, "id")])
-    return _Item("assistant", [_id(item, "call_id")]) if "call_id" in item else _ASSISTANT
-
-
-def _id(item: JsonObject, key: str) -> str | None:
-    """Kinds that are not counted are not validated either."""
-    value = item.get(key)
-    return value if isinstance(value, str) else None
-
-
-_READERS = {"chat": _chat_item, "messages": _messages_item, "responses": _responses_item}

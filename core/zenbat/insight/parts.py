@@ -2,31 +2,36 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Prompt, Segment, prompt_text
+from zenbat.conversation import TOP_LEVEL, Conversation, Message, Prompt, Segment, prompt_text
 from zenbat.counting import Counter
-from zenbat.insight.history import history_of
+from zenbat.insight.history import items_of
 from zenbat.insight.marking import Span, find_spans
 from zenbat.insight.tool_sizes import reference_sizes, references, tool_sizes
-from zenbat.requests import Format
+from zenbat.requests.editing import SentHistory
 
 _PREVIEW = 60
+
+Content = Literal["text", "reasoning", "tool_call", "tool_result"]
 
 
 class Part(Struct, gc=False):
     kind: Literal["system", "tool", "message", "image", "template", "text"]
     # Its place in the request, such as `messages[2]`.
     path: str
-    # A role, or a tool's name.
+    # A role, or a tool's name. Results have the role `tool` in every format.
     label: str
     preview: str = ""
     tokens: int = 0
+    # For a message: what is in it, and the tool of each call that it makes or answers.
+    holds: tuple[Content, ...] = ()
+    tools: tuple[str, ...] = ()
 
 
 def preview(text: str) -> str:
@@ -34,14 +39,11 @@ def preview(text: str) -> str:
 
 
 def divide(
-    counter: Counter, body: Mapping[str, Any], format: Format, conversation: Conversation, prompt: Prompt, tokens: int
+    counter: Counter, conversation: Conversation, history: SentHistory, prompt: Prompt, tokens: int
 ) -> list[Part]:
     """`tokens` is the count of `prompt`. The parts add up to that, plus the images."""
-    key, history = history_of(body, format)
-    paths = [key] if isinstance(body.get(key), str) else [f"{key}[{index}]" for index in range(len(history))]
-    items = {index: _item_part(item, path) for index, (item, path) in enumerate(zip(history, paths, strict=False))}
-    top_level = "instructions" if format == "responses" else "system"
-    system = Part("system", top_level, "system")
+    items = dict(enumerate(_item_parts(conversation, history)))
+    system = Part("system", conversation.path_of(TOP_LEVEL), "system", holds=("text",))
     _measure_messages(counter, conversation, prompt, {**items, TOP_LEVEL: system})
 
     sizes = tool_sizes(counter, conversation)
@@ -50,11 +52,11 @@ def divide(
         for path, tool, size in zip(conversation.tool_paths, conversation.tools, sizes, strict=True)
     ]
 
-    template = Part("template", "template", "template", tokens=_settle([system, *tools, *items.values()], tokens))
+    template = Part("template", "template", "template", tokens=settle([system, *tools, *items.values()], tokens))
     images = defaultdict(list)
     for image in counter.images(conversation):
         images[image.origin].append(Part("image", image.path, "image", tokens=image.tokens or 0))
-    parts = [system, *images[TOP_LEVEL]] if body.get(top_level) else []
+    parts = [system for message in conversation.messages[:1] if message.origin == TOP_LEVEL]
     # Tools stand after the opening system messages, as in most prompts.
     for index, part in items.items():
         if part.kind != "system":
@@ -64,9 +66,35 @@ def divide(
     return [*parts, *tools, template]
 
 
-def _item_part(item: JsonObject, path: str) -> Part:
-    label = role if isinstance(role := item.get("role"), str) else item["type"]
-    return Part("system" if label in ("system", "developer") else "message", path, label[:_PREVIEW])
+def _item_parts(conversation: Conversation, history: SentHistory) -> Iterator[Part]:
+    names: dict[str | None, str] = {}
+    for origin, item in enumerate(items_of(conversation, history)):
+        holds: list[Content] = []
+        tools: list[str] = []
+        for message in item.messages:
+            holds += _contents(message)
+            for call in message.calls:
+                names[call.id] = call.name
+                tools.append(call.name)
+            if message.role == "tool" and (name := names.get(message.call_id) or message.name):
+                tools.append(name)
+        last = item.messages[-1] if item.messages else None
+        label = (last.sent_role or last.role) if last else history.label(origin)
+        kind: Literal["system", "message"] = "system" if label in ("system", "developer") else "message"
+        yield Part(kind, history.path(origin), label[:_PREVIEW], "", 0, tuple(dict.fromkeys(holds)), tuple(tools))
+
+
+def _contents(message: Message) -> Iterator[Content]:
+    if message.role == "tool":
+        yield "tool_result"
+        return
+    is_reasoning_item = message.kind.startswith("reasoning")
+    if message.reasoning or is_reasoning_item:
+        yield "reasoning"
+    if any(message.parts) and not is_reasoning_item:
+        yield "text"
+    if message.calls:
+        yield "tool_call"
 
 
 def _measure_messages(counter: Counter, conversation: Conversation, prompt: Prompt, parts: dict[int, Part]) -> None:
@@ -100,7 +128,7 @@ def _slices(prompt: list[Segment], spans: list[Span]) -> list[list[Segment]]:
     ]
 
 
-def _settle(parts: list[Part], tokens: int) -> int:
+def settle(parts: list[Part], tokens: int) -> int:
     """What is left for the template. If it writes so little that the parts share tokens, they shrink in proportion."""
     sums = list(accumulate([part.tokens for part in parts], initial=0))
     if sums[-1] <= tokens:

@@ -16,7 +16,7 @@ __all__ = ["FORMATS", "Format", "Request", "as_body", "detect_format", "parse_bo
 
 FORMATS: tuple[Format, ...] = get_args(Format)
 # A body, its JSON, or just its messages.
-Request = Mapping[str, Any] | bytes | Sequence[Mapping[str, Any]]
+Request = Mapping[str, Any] | bytes | Sequence[Any]
 
 READERS = frozendict(chat=read_chat, messages=read_messages, responses=read_responses)
 

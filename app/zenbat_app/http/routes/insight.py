@@ -41,7 +41,7 @@ class ExplainFields(Formatted):
     include_prompt: NotRequired[bool | None]
 
 
-class FitFields(Formatted):
+class FitFields(Formatted, insight.FitOptions):
     model: str
     budget: NotRequired[Annotated[int, Meta(ge=0)] | None]
 
@@ -84,7 +84,9 @@ def _explain(call: Call) -> insight.Explanation:
     fields = check(ExplainFields, call.body)
     counter, subject = call.find(), _subject(call.body)
     call.load(counter, chat=not isinstance(subject, str))
-    explanation = insight.explain(counter, subject, pieces=fields.get("pieces") or 0)
+    explanation = insight.explain(
+        counter, subject if isinstance(subject, str) else call.raw, pieces=fields.get("pieces") or 0
+    )
     return replace(explanation, prompt=None) if fields.get("include_prompt") is False else explanation
 
 
@@ -105,7 +107,7 @@ def _fit(call: Call) -> insight.Fit | insight.Cut:
         if (budget := choose_budget(counter.model, budget, call.body)) < 0:
             raise InvalidRequest(f"cannot fit: {below_zero(counter.model, budget)}no room is left for the text")
         return insight.cut(call.load(counter, chat=False), subject, budget)
-    return insight.fit(call.load(counter, chat=True), subject, budget)
+    return insight.fit(call.load(counter, chat=True), call.raw, budget, raw_numbers=True)
 
 
 @keyed_post(
