@@ -1,7 +1,7 @@
 import pytest
 
 from support.reference import STARTER
-from zenbat.datasets import job, tasks
+from zenbat.datasets import sources
 
 
 @pytest.fixture
@@ -12,5 +12,4 @@ def counter(registry):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a few kilobytes a large job."""
-    for module in (job, tasks):
-        monkeypatch.setattr(module, "BLOCK_BYTES", 1_000)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 1_000)

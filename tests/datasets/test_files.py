@@ -6,7 +6,7 @@ import pytest
 
 from support.dataset_files import HELLO, bare_count, chat_count, write_rows
 from zenbat import InvalidRequest
-from zenbat.datasets import Reading, count_dataset, count_rows, rows, tasks
+from zenbat.datasets import Reading, count_dataset, count_rows, sources
 
 
 def mixed_rows(count):
@@ -31,7 +31,7 @@ def test_every_row_keeps_its_line_across_blocks_and_files(counter, tmp_path, sma
     assert [(row.line, row.tokens) for row in count_rows(counter, path, path, workers=workers)] == expected * 2
 
 
-def test_workers_are_spawned_where_threads_make_forking_unsafe(counter, tmp_path, small_blocks):
+def test_workers_start_afresh_where_threads_make_forking_unsafe(counter, tmp_path, small_blocks):
     written, expected = mixed_rows(100)
     path, results = write_rows(tmp_path / "rows.jsonl", written), []
     thread = threading.Thread(target=lambda: results.extend(count_rows(counter, path, workers=2)))
@@ -68,8 +68,7 @@ def test_a_cut_archive_gives_its_whole_rows_and_an_error(counter, tmp_path):
 
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.jsonl.gz"])
 def test_a_row_past_the_limit_spoils_only_itself(counter, tmp_path, small_blocks, monkeypatch, name):
-    for module in (rows, tasks):
-        monkeypatch.setattr(module, "MAX_ROW_BYTES", 3_000)
+    monkeypatch.setattr(sources, "MAX_ROW_BYTES", 3_000)
     texts = ["a", "b " * 10_000, "c " * 1_400, "d " * 1_500, "e"]
     results = list(count_rows(counter, write_rows(tmp_path / name, texts), workers=1))
     assert [(row.line, row.tokens) for row in results] == [

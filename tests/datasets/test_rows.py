@@ -84,7 +84,7 @@ def test_uncounted_parts_are_listed_and_the_rest_is_counted(count_one):
         (b'{"text": "a", "deep": ' + b"[" * 100_000, {}, "nested more than"),
         ({"text": None}, {}, "text: should be a string, not null"),
         (7, {}, "not a number"),
-        ({"instruction": "a", "input": "b", "output": "c"}, {}, "found instruction, input, output"),
+        ({"query": "a", "input": "b", "output": "c"}, {}, "found query, input, output"),
         ({"messages": None, "input": "b", "output": "c"}, {}, "found messages, input, output"),
         ({"messages": None, "text": None}, {}, "text: should be a string, not null"),
         ({"text": "a"}, {"field": "body"}, "no field `body` (found text)"),

@@ -30,43 +30,57 @@ def single_json(model: str, summary: Summary) -> dict[str, Any]:
     return {"model": model, "tokens": summary.tokens, **uncounted}
 
 
-def summary_json(model: str, summary: Summary) -> dict[str, Any]:
+def summary_json(model: str, summary: Summary, *, training: bool) -> dict[str, Any]:
+    assistant = {
+        "assistant_tokens": summary.assistant_tokens,
+        "rows_with_assistant_count": summary.rows_with_assistant_count,
+    }
     return {
         "model": model,
         "tokens": summary.tokens,
         "rows": summary.rows,
-        "mean": summary.tokens / summary.rows if summary.rows else None,
+        "mean": summary.mean,
         "percentiles": {name: summary.percentile(percent) for name, percent in PERCENTILES.items()},
         "histogram": [bin._asdict() for bin in summary.histogram()],
         "limit": summary.limit,
         "rows_over_limit": summary.rows_over_limit,
+        "tokens_over_limit": summary.tokens_over_limit,
+        "tokens_in_rows_over_limit": summary.tokens_in_rows_over_limit,
         "over_limit": list(map(_row_json, summary.over_limit)),
         "bad_rows": summary.bad_rows,
         "rows_with_uncounted": summary.rows_with_uncounted,
         "problems": list(map(_row_json, summary.problems)),
-        "files": [{"file": file, "rows": total.rows, "tokens": total.tokens} for file, total in summary.files.items()],
-    }
+        "pairs": summary.pairs,
+        "files": [
+            {"file": file, "rows": total.rows, "tokens": total.tokens}
+            | {"container": total.container, "shapes": sorted(total.shapes)}
+            for file, total in summary.files.items()
+        ],
+        "folders": [{"folder": folder, "tokens": tokens} for folder, tokens in summary.folders().items()],
+        "skipped": dict(summary.skipped),
+    } | (assistant if training else {})
 
 
 def _row_json(row: Row) -> dict[str, Any]:
-    extras = {"id": row.id, "uncounted": row.uncounted or None, "error": row.error}
+    extras = row._asdict() | {"uncounted": row.uncounted or None}
     present = {key: value for key, value in extras.items() if value is not None}
     return {"file": row.file, "line": row.line, "tokens": row.tokens, **present}
 
 
-def row_writer(kind: str) -> Callable[[Batch], None]:
+def row_writer(kind: str, *, training: bool) -> Callable[[Batch], None]:
     if kind == "jsonl":
         return _write_json_lines
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(Row._fields)
+    writer.writerow(["file", "line", "tokens", "id", "uncounted", "error", *["assistant"] * training])
 
     def write_csv(batch: Batch) -> None:
         file = _cell(batch.file)
-        if batch.is_plain:
+        if batch.is_plain and not training:
             writer.writerows([(file, line, tokens, "", "", "") for line, tokens in batch.numbered()])
             return
         writer.writerows(
-            (file, row.line, row.tokens, _cell(row.id), _cell("; ".join(row.uncounted)), _cell(row.error))
+            [file, row.line, row.tokens, *map(_cell, (row.id, "; ".join(row.uncounted), row.error))]
+            + [row.assistant] * training
             for row in batch.rows()
         )
 

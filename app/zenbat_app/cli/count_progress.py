@@ -3,16 +3,15 @@
 import sys
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import click
+lazy from rich import progress
+lazy from rich.console import Console
 
 from zenbat.datasets import Batch, Row, Source, Summary
 from zenbat_app.cli.count_output import plural
 from zenbat_app.cli.terminal import printable
-
-if TYPE_CHECKING:
-    import rich.progress
 
 _BYTES_WORTH_A_BAR = 1_000_000
 _SECONDS_WORTH_A_BAR = 1.0
@@ -30,7 +29,7 @@ class Progress:
         self._size = sum(sizes) if len(sizes) == len(sources) else None
         self._done = self._problems = 0
         self._next_frame = time.monotonic() + _SECONDS_WORTH_A_BAR
-        self._bar: rich.progress.Progress | None = None
+        self._bar: progress.Progress | None = None
 
     def __enter__(self) -> Self:
         if self._may_draw and (self._size or 0) >= _BYTES_WORTH_A_BAR:
@@ -45,6 +44,8 @@ class Progress:
 
     def update(self, batch: Batch, summary: Summary) -> None:
         self._done += batch.size
+        if batch.hint:
+            self._say(f"note: {printable(Row(batch.file, None, None).place)}: {printable(batch.hint)}\n")
         if problems := batch.problems():
             room = max(0, _PROBLEMS_ON_A_TERMINAL - self._problems) if self._on_terminal else None
             self._problems += len(problems)
@@ -72,10 +73,7 @@ def _describe(row: Row) -> str:
     return "".join(f"warning: {printable(row.place)}: uncounted: {printable(part)}\n" for part in row.uncounted)
 
 
-def _start_bar(size: int | None) -> rich.progress.Progress:
-    from rich import progress
-    from rich.console import Console
-
+def _start_bar(size: int | None) -> progress.Progress:
     amounts = [progress.TaskProgressColumn(), progress.TransferSpeedColumn(), progress.TimeRemainingColumn()]
     bar = progress.Progress(
         "Counting",

@@ -9,8 +9,9 @@ import click
 from zenbat import InvalidRequest, JsonObject
 from zenbat.datasets.decoding import decode_blocks
 from zenbat.datasets.sources import STDIN, Source, open_source
+lazy from zenbat.requests import as_body, parse_json
 
-Body = JsonObject | list[JsonObject]
+type Body = JsonObject | list[JsonObject]
 
 file_argument = click.argument("file", default=STDIN, metavar="[FILE]")
 chat_option = click.option("--chat", is_flag=True, help="The input is a request body, in any format.")
@@ -25,8 +26,6 @@ def read_text(file: str) -> str:
 
 def read_body(file: str) -> Body:
     """A request's body, in any format, or a bare list of messages."""
-    from zenbat.requests import as_body, parse_json
-
     text = read_text(file)
     with errors_in(file):
         value = parse_json(text.encode())

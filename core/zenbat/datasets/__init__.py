@@ -1,13 +1,16 @@
-"""Counts files, folders and JSON Lines datasets, in constant memory on all cores."""
+"""Counts files, folders and datasets, in constant memory on all cores."""
 
 from zenbat.datasets.batches import Batch, Row
+from zenbat.datasets.folders import find_sources
 from zenbat.datasets.job import count_dataset, count_rows, count_sources
-from zenbat.datasets.rows import Reading
-from zenbat.datasets.sources import Source, find_sources
+from zenbat.datasets.reading import Reading
+from zenbat.datasets.sources import Source
 from zenbat.datasets.summary import Summary
+from zenbat.datasets.writing import FittingRows
 
 __all__ = [
     "Batch",
+    "FittingRows",
     "Reading",
     "Row",
     "Source",

@@ -1,56 +1,86 @@
-"""Counts a list of files from start to end. Small jobs stay in this thread, and import no pool."""
+"""Counts files or rows from start to end. Small jobs stay in this thread, and import no pool."""
 
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
+from typing import Any
 
 from zenbat.counting import Counter
-from zenbat.datasets.batches import WHOLE_FILE, Batch, Row
-from zenbat.datasets.decoding import decode_blocks
-from zenbat.datasets.long_text import cut_at_breaks
-from zenbat.datasets.rows import Reading, RowCounter
-from zenbat.datasets.sources import Source, find_sources, open_source
+from zenbat.datasets import sources as files
+from zenbat.datasets.batches import Batch, Row
+from zenbat.datasets.containers.parts import Part
+from zenbat.datasets.folders import find_sources
+from zenbat.datasets.reading import Reading
+from zenbat.datasets.rows import RowCounter
+from zenbat.datasets.sources import Source
 from zenbat.datasets.summary import Summary
-from zenbat.datasets.tasks import BLOCK_BYTES, has_rows, plan, run
+from zenbat.datasets.tasks import Task, cost, parts_of_file, parts_of_objects, plan, run
+from zenbat.datasets.texts import BLOCKS_IN_A_LARGE_JOB, count_streamed, is_streamed
+from zenbat.datasets.writing import FittingRows
 from zenbat.errors import InvalidRequest
+lazy from zenbat.datasets.pools import run_in_processes
 
-PathName = str | os.PathLike[str]
-
-# Less than this is counted sooner than a pool and a fast engine are set up.
-BLOCKS_IN_A_LARGE_JOB = 8
-# Finding a break in plain text has a fixed cost.
-BLOCKS_IN_A_PIECE = 4
+type PathName = str | os.PathLike[str]
+# A file, a folder, or the rows themselves.
+type Input = PathName | Iterable[Any]
 
 
 def count_dataset(
     counter: Counter,
-    *paths: PathName,
+    *inputs: Input,
     reading: Reading | None = None,
     limit: int | None = None,
     workers: int | None = None,
     skip_bad: bool = False,
+    write_fitting: PathName | None = None,
 ) -> Summary:
-    """The totals of files and folders. Rows over `limit`, by default the model's context length, are listed.
+    """The totals of files, folders or iterables of rows. `limit` is by default the model's context length.
 
-    A bad row or file raises `InvalidRequest`, unless `skip_bad` leaves it out of the totals.
+    A bad row or file raises `InvalidRequest`, unless `skip_bad` leaves it out of the totals. `write_fitting` names a
+    new file for the rows that are within the limit.
     """
     summary = Summary(counter.model.context_length if limit is None else limit)
-    with closing(count_sources(counter, find_sources(paths), reading, workers)) as batches:
+    fitting = None
+    if write_fitting is not None:
+        if not all(map(_is_path, inputs)):
+            raise InvalidRequest("only the rows of files can be written")
+        fitting = FittingRows(find_sources(inputs, reading), write_fitting, summary.limit)  # type: ignore[arg-type]
+    with closing(_count_inputs(counter, inputs, reading, workers)) as batches:
         for batch in batches:
             if batch.errors and not skip_bad:
                 bad = batch.row(min(batch.errors), None)
                 raise InvalidRequest(f"{bad.place}: {bad.error}")
             summary.add(batch)
+            if fitting:
+                fitting.add(batch)
+    if fitting:
+        fitting.write()
     return summary
 
 
 def count_rows(
-    counter: Counter, *paths: PathName, reading: Reading | None = None, workers: int | None = None
+    counter: Counter, *inputs: Input, reading: Reading | None = None, workers: int | None = None
 ) -> Iterator[Row]:
-    """Every row of files and folders, in order, bad ones included."""
-    for batch in count_sources(counter, find_sources(paths), reading, workers):
+    """Every row of files, folders or iterables of rows, in order, bad ones included."""
+    for batch in _count_inputs(counter, inputs, reading, workers):
         yield from batch.rows()
+
+
+def _is_path(input: Input) -> bool:
+    return isinstance(input, str | os.PathLike)
+
+
+def _count_inputs(
+    counter: Counter, inputs: Iterable[Any], reading: Reading | None, workers: int | None
+) -> Generator[Batch]:
+    reading = reading or Reading()
+    for are_paths, group in groupby(inputs, _is_path):
+        if are_paths:
+            yield from count_sources(counter, find_sources(group, reading), reading, workers)
+        else:
+            parts = chain.from_iterable(parts_of_objects(rows, reading) for rows in group)
+            yield from _count_parts(RowCounter(counter, reading), parts, _cores(workers))
 
 
 def count_sources(
@@ -58,35 +88,31 @@ def count_sources(
 ) -> Generator[Batch]:
     """Results in order, as they come. A bad row or file is a result; only a fault of the model is raised."""
     rows = RowCounter(counter, reading or Reading())
-    workers = workers or _cores()
-    for streamed, group in groupby(sources, lambda source: _is_streamed_text(source, rows.reading)):
+    for streamed, group in groupby(sources, lambda source: is_streamed(source, rows.reading)):
         if streamed:
             for source in group:
-                yield from _count_streamed_text(counter, source, workers)
+                yield from count_streamed(counter, source, rows.reading, _cores(workers))
         else:
-            yield from _number_lines(_count_tasks(rows, list(group), workers))
+            parts = chain.from_iterable(parts_of_file(source, rows.reading) for source in group)
+            yield from _number_lines(_count_parts(rows, parts, _cores(workers)))
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _cores(workers: int | None) -> int:
+    return workers or os.process_cpu_count() or 1
 
 
-def _is_streamed_text(source: Source, reading: Reading) -> bool:
-    if has_rows(source, reading) or reading.requests_only:
-        return False
-    return not source.is_seekable or (source.size or 0) > BLOCKS_IN_A_LARGE_JOB * BLOCK_BYTES
-
-
-def _count_tasks(rows: RowCounter, sources: list[Source], workers: int) -> Iterator[Batch]:
-    tasks = plan(sources, rows.reading)
-    first = list(islice(tasks, BLOCKS_IN_A_LARGE_JOB))
+def _count_parts(rows: RowCounter, parts: Iterable[Part | Batch], workers: int) -> Iterator[Batch]:
+    tasks = plan(parts)
+    first: list[Task] = []
+    room = BLOCKS_IN_A_LARGE_JOB * files.BLOCK_BYTES
+    while room > 0 and (task := next(tasks, None)):
+        first.append(task)
+        room -= sum(map(cost, task))
     tasks = chain(first, tasks)
     results: Iterator[list[Batch]] = (run(rows, task) for task in tasks)
-    if len(first) == BLOCKS_IN_A_LARGE_JOB:
+    if room <= 0:
         rows.counter.load(chat=False)
         if workers > 1:
-            from zenbat.datasets.pools import run_in_processes
-
             results = run_in_processes(rows, tasks, workers)
     for batches in results:
         yield from batches
@@ -98,25 +124,3 @@ def _number_lines(batches: Iterable[Batch]) -> Iterator[Batch]:
         batch.lines_before = 0 if batch.starts_file else lines
         lines = batch.lines_before + batch.line_count
         yield batch
-
-
-def _count_streamed_text(counter: Counter, source: Source, workers: int) -> Iterator[Batch]:
-    """Batches with no rows tell how far it has come."""
-    tokens = 0
-    try:
-        with open_source(source) as reader:
-            blocks = reader.blocks(BLOCKS_IN_A_PIECE * BLOCK_BYTES)
-            first = list(islice(blocks, BLOCKS_IN_A_LARGE_JOB // BLOCKS_IN_A_PIECE + 1))
-            pieces = cut_at_breaks(counter.encoder, decode_blocks(chain(first, blocks)))
-            counts: Iterator[int] = map(counter.count_text, pieces)
-            if sum(map(len, first)) > BLOCKS_IN_A_LARGE_JOB * BLOCK_BYTES:
-                from zenbat.datasets.pools import map_in_threads
-
-                counter.load(chat=False)
-                counts = map_in_threads(counter.count_text, pieces, workers)
-            for count in counts:
-                tokens += count
-                yield Batch(source.name, reader.advance())
-        yield Batch(source.name, lines=[WHOLE_FILE], tokens=[tokens])
-    except InvalidRequest as error:
-        yield Batch(source.name, errors={WHOLE_FILE: str(error)})

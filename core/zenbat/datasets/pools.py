@@ -5,20 +5,16 @@ import os
 import signal
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
 
 from zenbat.counting import Counter
 from zenbat.datasets.batches import Batch
-from zenbat.datasets.rows import Reading, RowCounter
+from zenbat.datasets.reading import Reading
+from zenbat.datasets.rows import RowCounter
 from zenbat.datasets.tasks import Task, run
 from zenbat.errors import ZenbatError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Set in worker processes only.
 _rows: RowCounter
@@ -31,8 +27,9 @@ def map_in_threads[T, R](work: Callable[[T], R], items: Iterable[T], workers: in
 
 def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> Iterator[list[Batch]]:
     """For parsing and rendering, which hold the GIL."""
-    # Forked workers share the loaded tokenizer. That is safe only on Linux, and while no thread can hold a lock.
-    method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+    # Forked workers share the loaded tokenizer, where under Python's default, a fork server, each loads its own.
+    # Forking is safe only on Linux, and while no thread can hold a lock.
+    method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else None
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (rows.counter, rows.reading))
     try:
         yield from _map_in_order(pool, _run, tasks, 3 * workers)
@@ -41,15 +38,8 @@ def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> I
 
 
 def _map_in_order[T, R](pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
-    # `Executor.map` would read all the items first.
-    pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(work, items, buffersize=ahead)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,22 +1,42 @@
-"""Finds the files to count, and reads their bytes."""
+"""A file to count, and its bytes."""
 
-import gzip
 import io
-import os
-import stat
 import sys
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from enum import StrEnum
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Literal, NamedTuple, cast
+lazy import bz2
+lazy import gzip
+lazy import lzma
+lazy import zlib
+lazy from compression import zstd
 
 from zenbat.errors import InvalidRequest
 
 STDIN = "-"
+# The longest row, and the largest request file.
+MAX_ROW_BYTES = 64 * 2**20
+# About as much as is read, and handed to a worker, at a time.
+BLOCK_BYTES = 2**20
 
-_JSON_LINES = (".jsonl", ".ndjson")
-_UNPACKING_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+_COMPRESSIONS = (".gz", ".zst", ".zstd", ".bz2", ".xz")
+# Some corpora are packed with `zstd --long=31`, which the decompressor takes only when it is told to.
+_LARGEST_ZSTD_WINDOW = 31
+
+type Skip = Literal["binary", "ignored", "no rows"]
+
+
+class Container(StrEnum):
+    TEXT = "text"
+    JSON_LINES = "JSON Lines"
+    JSON = "JSON"
+    CSV = "CSV"
+    TSV = "TSV"
+    PARQUET = "Parquet"
+    ARROW = "Arrow"
+    OBJECTS = "Python objects"
 
 
 class Source(NamedTuple):
@@ -25,52 +45,50 @@ class Source(NamedTuple):
     size: int | None
     # Why it cannot be counted, if that is known before reading it.
     error: str | None = None
+    container: Container = Container.TEXT
+    # The folder that was named, if the file was found under one.
+    folder: str | None = None
+    skipped: Skip | None = None
+    # Why it is read as text, where its name suggests otherwise.
+    hint: str | None = None
 
     @property
-    def is_gzip(self) -> bool:
-        return self.name.lower().endswith(".gz")
+    def has_rows(self) -> bool:
+        return self.container is not Container.TEXT
+
+    @property
+    def compression(self) -> str:
+        return next(filter(self.name.lower().endswith, _COMPRESSIONS), "")
+
+    @property
+    def suffix(self) -> str:
+        """That of what is inside the compression."""
+        return Path(self.name.lower().removesuffix(self.compression)).suffix
 
     @property
     def is_seekable(self) -> bool:
-        return self.size is not None and not self.is_gzip
-
-    @property
-    def is_json_lines(self) -> bool:
-        return self.name.lower().removesuffix(".gz").endswith(_JSON_LINES)
+        return self.size is not None and not self.compression
 
 
-def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """A folder stands for the files under it, in order of name, without the hidden ones. `-` is standard input."""
-    sources = []
-    for path in [os.fspath(path) for path in paths]:
-        found = [Source(STDIN, None)] if path == STDIN else list(_walk(path, ()))
-        sources += found or [Source(path, 0, "the folder holds no files")]
-    return sources
-
-
-def _walk(path: str, parents: tuple[os.stat_result, ...]) -> Iterator[Source]:
-    try:
-        status = Path(path).stat()
-        if stat.S_ISREG(status.st_mode):
-            yield Source(path, status.st_size)
-        elif not stat.S_ISDIR(status.st_mode):
-            # A pipe that merely lies in a folder might never end.
-            if not parents:
-                yield Source(path, None)
-        elif not any(os.path.samestat(status, parent) for parent in parents):
-            with os.scandir(path) as entries:
-                children = sorted(entry.path for entry in entries if not entry.name.startswith("."))
-            for child in children:
-                yield from _walk(child, (*parents, status))
-    except OSError as error:
-        yield Source(path, 0, error.strerror)
+def through_compression(file: IO[bytes], compression: str, mode: Literal["rb", "wb"]) -> IO[bytes]:
+    match compression:
+        case ".gz":
+            return cast(IO[bytes], gzip.open(file, mode, compresslevel=6))
+        case ".zst" | ".zstd":
+            window: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LARGEST_ZSTD_WINDOW}
+            return cast(IO[bytes], zstd.open(file, "rb", options=window) if mode == "rb" else zstd.open(file, "wb"))
+        case ".bz2":
+            return bz2.open(file, mode)
+        case ".xz":
+            return lzma.open(file, mode)
+    return file
 
 
 class Reader:
     """A source's bytes, unpacked if need be."""
 
     def __init__(self, source: Source, file: IO[bytes]) -> None:
-        self.stream = cast(io.BufferedReader, gzip.GzipFile(fileobj=file, mode="rb") if source.is_gzip else file)
+        self.stream = cast(io.BufferedReader, through_compression(file, source.compression, "rb"))
         self._file = None if source.size is None else file
         self._reported = 0
 
@@ -82,7 +100,7 @@ class Reader:
                 if not (room := room - len(part)):
                     yield b"".join(parts)
                     parts, room = [], size
-        except _UNPACKING_ERRORS:
+        except EOFError:
             # The rows before the place where a download was cut short are still good.
             yield b"".join(parts)
             raise
@@ -103,7 +121,6 @@ def open_source(source: Source) -> Iterator[Reader]:
         with ExitStack() as stack:
             file = sys.stdin.buffer if source.name == STDIN else stack.enter_context(Path(source.name).open("rb"))
             yield Reader(source, file)
-    except _UNPACKING_ERRORS as error:
-        raise InvalidRequest(f"cannot unpack it to the end: {error}") from error
-    except OSError as error:
-        raise InvalidRequest(error.strerror or str(error)) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        cause = f"cannot unpack it to the end: {error}" if source.compression else str(error)
+        raise InvalidRequest(getattr(error, "strerror", None) or cause) from error

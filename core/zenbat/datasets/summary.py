@@ -4,12 +4,15 @@ import collections
 import heapq
 import math
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import accumulate, count
+from operator import attrgetter
+from pathlib import PurePath
 from typing import NamedTuple
 
 from zenbat.datasets.batches import Batch, Row
+from zenbat.datasets.sources import Container, Skip
 
 # The most rows that a summary names in each of its lists. It counts them all.
 ROWS_NAMED = 1_000
@@ -30,6 +33,10 @@ class Bin(NamedTuple):
 class FileTotal:
     rows: int = 0
     tokens: int = 0
+    container: Container = Container.TEXT
+    shapes: set[str] = field(default_factory=set)
+    # The folder that was named, if the file was found under one.
+    folder: str | None = None
 
 
 class Summary:
@@ -41,6 +48,16 @@ class Summary:
         self.bad_rows = 0
         self.rows_with_uncounted = 0
         self.rows_over_limit = 0
+        # What cutting every row to the limit would take away, and what leaving out those over it would.
+        self.tokens_over_limit = 0
+        self.tokens_in_rows_over_limit = 0
+        # The rows that hold a chosen and a rejected sequence. The total has both, and the row's length is the longer.
+        self.pairs = 0
+        # In training: the assistant's tokens, and the number of rows for which they are known.
+        self.assistant_tokens = 0
+        self.rows_with_assistant_count = 0
+        # How many files were left out, by cause. An ignored folder counts as one.
+        self.skipped: collections.Counter[Skip] = collections.Counter()
         self.files: dict[str, FileTotal] = {}
         # The first rows with an error or with uncounted parts.
         self.problems: list[Row] = []
@@ -53,26 +70,49 @@ class Summary:
         tokens = sum(batch.tokens)
         self.tokens += tokens
         self.rows += len(batch.tokens)
-        self._lengths.update(batch.tokens)
+        self._lengths.update(batch.lengths)
+        self.pairs += len(batch.pairs)
+        self.assistant_tokens += sum(batch.assistant.values())
+        self.rows_with_assistant_count += len(batch.assistant)
+        if batch.skipped:
+            self.skipped[batch.skipped] += 1
         if batch.tokens:
-            total = self.files.setdefault(batch.file, FileTotal())
+            total = self.files.setdefault(batch.file, FileTotal(container=batch.container, folder=batch.folder))
             total.rows += len(batch.tokens)
             total.tokens += tokens
+            total.shapes |= batch.shapes
         self.bad_rows += len(batch.errors)
         self.rows_with_uncounted += len(batch.uncounted)
         if room := ROWS_NAMED - len(self.problems):
             self.problems += batch.problems()[:room]
-        if self.limit is not None and tokens > self.limit:
+        if self.limit is not None and tokens > self.limit and max(batch.tokens) > self.limit:
             self._add_long_rows(batch, self.limit)
 
     def _add_long_rows(self, batch: Batch, limit: int) -> None:
-        if max(batch.tokens) <= limit:
-            return
-        over = [(line, tokens) for line, tokens in zip(batch.lines, batch.tokens, strict=True) if tokens > limit]
-        self.rows_over_limit += len(over)
-        floor = _tokens(self.over_limit[-1]) if len(self.over_limit) == ROWS_NAMED else limit
-        if longer := [batch.row(line, tokens) for line, tokens in over if tokens > floor]:
-            self.over_limit = heapq.nlargest(ROWS_NAMED, self.over_limit + longer, _tokens)
+        floor = self.over_limit[-1].length if len(self.over_limit) == ROWS_NAMED else limit
+        longer = []
+        for line, tokens, length in zip(batch.lines, batch.tokens, batch.lengths, strict=True):
+            if length > limit:
+                self.rows_over_limit += 1
+                self.tokens_in_rows_over_limit += tokens
+                self.tokens_over_limit += length - limit + max(0, tokens - length - limit)
+            if length > floor:
+                longer.append(batch.row(line, tokens))
+        if longer:
+            self.over_limit = heapq.nlargest(ROWS_NAMED, self.over_limit + longer, attrgetter("length"))
+
+    @property
+    def mean(self) -> float | None:
+        return sum(length * rows for length, rows in self._lengths.items()) / self.rows if self.rows else None
+
+    def folders(self) -> dict[str, int]:
+        """The tokens under each folder below those that were named, largest first."""
+        totals: collections.Counter[str] = collections.Counter()
+        for file, total in self.files.items():
+            if total.folder is not None:
+                for parent in PurePath(file).relative_to(total.folder).parents[:-1]:
+                    totals[str(total.folder / parent)] += total.tokens
+        return dict(totals.most_common())
 
     def percentile(self, percent: float) -> int | None:
         """The least length that `percent` of the rows do not exceed (nearest rank). 0 gives the shortest."""
@@ -97,10 +137,6 @@ class Summary:
     def _cumulative(self) -> tuple[list[int], list[int]]:
         lengths = sorted(self._lengths)
         return lengths, list(accumulate(self._lengths[length] for length in lengths))
-
-
-def _tokens(row: Row) -> int:
-    return row.tokens or 0
 
 
 def _bins(shortest: int, longest: int) -> list[tuple[int, int]]:
