@@ -1,13 +1,16 @@
 """Files for the dataset tests, and their counts from the bare tokenizer library."""
 
+import csv
 import gzip
 import json
 from functools import cache
 
 from tokenizers import Tokenizer
+lazy import pandas
 
 import zenbat
 from support.reference import STARTER
+lazy import datasets
 
 HELLO = [{"role": "user", "content": "Hello there"}]
 PDF = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}}
@@ -41,3 +44,47 @@ def write_rows(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(data, 1) if path.suffix.lower() == ".gz" else data)
     return path
+
+
+def write_with(writer, folder, rows):
+    """`rows` in a file, as one of the tools in `WRITERS` writes it."""
+    tool, name = writer.split()
+    path = folder / name
+    if tool == "pandas":
+        frame = pandas.DataFrame(rows)
+        match path.name.split(".")[1]:
+            case "jsonl" | "json" as kind:
+                lines = kind == "jsonl" or path.suffix != ".json"
+                frame.to_json(path, orient="records", lines=lines, indent=None if lines else 2)
+            case "csv" | "tsv" as kind:
+                frame.to_csv(path, sep="," if kind == "csv" else "\t")
+            case kind:
+                getattr(frame, f"to_{kind}")(path)
+    elif tool == "json":
+        with (gzip.open if path.suffix == ".gz" else open)(path, "wt", encoding="utf-8") as file:
+            json.dump(rows, file)
+    elif tool == "excel":
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file, delimiter=";").writerows(
+                [map(str.title, rows[0]), *(map(_cell, r.values()) for r in rows)]
+            )
+    else:
+        dataset = datasets.Dataset.from_list(rows)
+        if tool == "loaded":
+            source = str(write_rows(folder / "source.jsonl", rows))
+            dataset = datasets.Dataset.from_json(source, cache_dir=str(folder / "cache"))
+        {"": dataset.save_to_disk, ".parquet": dataset.to_parquet, ".json": dataset.to_json}[path.suffix](str(path))
+    return path
+
+
+def _cell(value):
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+WRITERS = [
+    *[f"pandas rows.{kind}" for kind in ("jsonl", "json", "csv", "tsv", "parquet", "feather")],
+    *[f"pandas rows.{kind}" for kind in ("json.gz", "jsonl.zst", "csv.bz2", "tsv.xz")],
+    *["json rows.json", "json rows.json.gz", "excel ROWS.CSV"],
+    # From a list, `datasets` pads nested objects with nulls. From a file, it stores those that vary as JSON.
+    *["datasets rows.parquet", "datasets saved", "loaded rows.parquet", "loaded saved", "loaded rows.json"],
+]

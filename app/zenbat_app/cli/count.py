@@ -7,13 +7,13 @@ import click
 from zenbat import Registry, Settings
 from zenbat.datasets import FittingRows, Reading, Summary, count_sources, find_sources
 from zenbat.datasets.sources import STDIN
-lazy from zenbat.requests import Format
 from zenbat_app.cli import count_output as output
 from zenbat_app.cli.count_progress import Progress
-lazy from zenbat_app.cli.count_report import print_report
 from zenbat_app.cli.inputs import chat_option, hint_if_waiting
 from zenbat_app.cli.options import format_option, json_option, model_option, with_settings
 from zenbat_app.cli.terminal import printable
+lazy from zenbat.requests import Format
+lazy from zenbat_app.cli.count_report import print_report
 
 BAD_INPUT, PAST_MAX, UNCOUNTED_PARTS = 1, 3, 4
 
@@ -26,7 +26,9 @@ _TOKENS = click.IntRange(min=0)
 @chat_option
 @format_option
 @click.option("--training", is_flag=True, help="Count conversations as a trainer sees them, and the assistant's share.")
-@click.option("--field", metavar="NAME", multiple=True, help="The field with each row's text or request. Several add up.")
+@click.option(
+    "--field", metavar="NAME", multiple=True, help="The field with each row's text or request. Several add up."
+)
 @click.option("--raw", is_flag=True, help="Count every file as plain text.")
 @click.option("--jsonl", is_flag=True, help="Read every input as JSON Lines, whatever its name.")
 @click.option("--include", metavar="GLOB", multiple=True, help="Count only the files that match, such as '*.py'.")
@@ -77,7 +79,17 @@ def command(
         _refuse_both("--raw", raw, name, value)
     _refuse_both("--json", as_json, "--rows", rows)
     _refuse_both("--limit", limit is not None, "--max-row", max_row is not None)
-    reading = Reading(raw=raw, jsonl=jsonl, chat=chat, training=training, field=field, format=format, ignore=not no_ignore, include=include, exclude=exclude)
+    reading = Reading(
+        raw=raw,
+        jsonl=jsonl,
+        chat=chat,
+        training=training,
+        field=field,
+        format=format,
+        ignore=not no_ignore,
+        include=include,
+        exclude=exclude,
+    )
     counter = Registry.discover(settings).counter(model)
     files = files or (STDIN,)
     sources = find_sources(files, reading)
@@ -119,7 +131,9 @@ def _refuse_both(name: str, value: object, other_name: str, other_value: object)
 
 def _print_result(model: str, summary: Summary, *, single: bool, as_json: bool, any_rows: bool, training: bool) -> None:
     if as_json:
-        output.print_json(output.single_json(model, summary) if single else output.summary_json(model, summary, training=training))
+        output.print_json(
+            output.single_json(model, summary) if single else output.summary_json(model, summary, training=training)
+        )
     elif single:
         click.echo(summary.tokens)
     else:

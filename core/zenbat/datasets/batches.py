@@ -105,7 +105,9 @@ class Batch(Struct):
     def row(self, line: int, tokens: int | None) -> Row:
         number = None if line == WHOLE_FILE else self.lines_before + line
         problems = self.uncounted.get(line, ()), self.errors.get(line)
-        return Row(self.file, number, tokens, self.ids.get(line), *problems, self.assistant.get(line), self.pairs.get(line))
+        return Row(
+            self.file, number, tokens, self.ids.get(line), *problems, self.assistant.get(line), self.pairs.get(line)
+        )
 
     def rows(self) -> Iterator[Row]:
         tokens = dict(zip(self.lines, self.tokens, strict=True))

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
 lazy from pathspec import GitIgnoreSpec
 
 from zenbat.datasets.containers import recognise
@@ -17,7 +18,7 @@ def find_sources(paths: Iterable[str | os.PathLike[str]], reading: Reading | Non
     """A folder stands for the files under it, in order of name, each once. `-` is standard input."""
     reading = reading or Reading()
     finder = _Finder(reading)
-    names = list(map(os.fspath, paths))
+    names = [os.fspath(path) for path in paths]
     sources = [recognise(source, reading) for name in names for source in finder.find(name)]
     if names and all(source.skipped for source in sources):
         cause = "no file has rows" if any(source.skipped == "no rows" for source in sources) else "no file matches"

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
+
 lazy from pathspec import PathSpec
 lazy from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 

@@ -51,7 +51,9 @@ def parts_of_objects(rows: Any, reading: Reading) -> Iterator[Part]:
 def _length(value: Any) -> int:
     if isinstance(value, dict):
         return sum(map(_length, value.values()))
-    return len(value) * (1 if isinstance(value, str) else _USUAL_LENGTH_OF_A_VALUE) if isinstance(value, str | list) else 0
+    return (
+        len(value) * (1 if isinstance(value, str) else _USUAL_LENGTH_OF_A_VALUE) if isinstance(value, str | list) else 0
+    )
 
 
 def plan(parts: Iterable[Part | Batch]) -> Iterator[Task]:

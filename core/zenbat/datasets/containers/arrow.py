@@ -227,7 +227,7 @@ def _restorer(kind: pa.DataType) -> Callable[[Any], Any] | None:
 
 
 def _struct_restorer(kind: pa.StructType) -> Callable[[Any], Any]:
-    inner = {field.name: restore for field in kind if (restore := _restorer(field.type))}
+    inner = {field.name: undo for field in kind if (undo := _restorer(field.type))}
     # A struct has every key of every row, and null for those that this row lacked. Only a key that is null in all
     # rows, such as `"default": null`, must have been written so.
     written = {field.name for field in kind if types.is_null(field.type)}

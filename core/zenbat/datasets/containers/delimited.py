@@ -66,7 +66,9 @@ class _Table:
                 return
             except csv.Error as error:
                 cause = str(error).replace(f"'{_NO_DELIMITER}'", "a line end")
-                cells = InvalidRequest(f"not valid CSV: {cause}; a cell that holds a quote must be quoted, with it doubled")
+                cells = InvalidRequest(
+                    f"not valid CSV: {cause}; a cell that holds a quote must be quoted, with it doubled"
+                )
             if isinstance(cells, InvalidRequest) or any(cells):
                 yield _Record(self._line + 1, cells, "".join(self._held))
             self._line += len(self._held)
