@@ -35,9 +35,9 @@ class _Table:
         refuse_utf_16(reader.stream.peek(100)[:100])
         # The module has one limit for the whole process, which is too low for a document.
         csv.field_size_limit(max(csv.field_size_limit(), sources.MAX_ROW_BYTES))
-        # A byte that is not UTF-8 spoils only its row.
-        text = io.TextIOWrapper(reader.stream, "utf-8", "surrogateescape", newline="")
-        self._lines = iter(partial(text.readline, sources.MAX_ROW_BYTES + 1), "")
+        # A byte that is not UTF-8 spoils only its row. The wrapper is kept, since it closes the file when it goes.
+        self._text = io.TextIOWrapper(reader.stream, "utf-8", "surrogateescape", newline="")
+        self._lines = iter(partial(self._text.readline, sources.MAX_ROW_BYTES + 1), "")
         self._held: list[str] = []
         self._line = 0
         # All that comes before the rows, as it stands in the file.
