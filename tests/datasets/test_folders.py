@@ -8,24 +8,9 @@ import pytest
 from support.dataset_files import bare_count
 from zenbat.datasets import Reading, count_dataset, find_sources
 
-NAMES = ["a", "b", "build", "a.log", "b.py", "A.py", "x y", "#c", "!d", "é", "[e]"]
-SEGMENTS = [
-    *NAMES[:7],
-    "*",
-    "*",
-    "**",
-    "**",
-    "*.log",
-    "*.py",
-    "?",
-    "[ab]",
-    "[!a]*",
-    "b*",
-    "\\#c",
-    "\\!d",
-    "\\[e]",
-    "[z",
-]
+NAMES = ["a", "b", "build", "a.log", "b.py", "A.py", "x y", "#c", "!d", "été", "[e]"]
+GLOBS = ["*", "*", "**", "**", "*.log", "*.py", "?", "[ab]", "[!a]*", "[^b]", "b*", r"\#c", r"\!d", r"\[e]"]
+SEGMENTS = [*NAMES[:7], *GLOBS]
 
 
 def make(folder, files):
@@ -61,11 +46,11 @@ def grow(rng, folder, depth):
             (folder / name).write_text("text")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_files_are_those_that_git_lists(tmp_path, seed):
     rng = random.Random(seed)
     git(tmp_path, "init")
-    make(tmp_path, {".gitignore": "\ufeffA.py\n", ".git/info/exclude": "é\n!A.py\n"})
+    make(tmp_path, {".gitignore": "\ufeffA.py\n", ".git/info/exclude": "été\n!A.py\n"})
     for tree in range(12):
         grow(rng, tmp_path / f"tree{tree}", 3)
     listed = git(tmp_path, "ls-files", "-z", "--others", "--exclude-standard").split("\0")

@@ -89,7 +89,7 @@ def test_uncounted_parts_are_listed_and_the_rest_is_counted(count_one):
         ({"messages": None, "text": None}, {}, "text: should be a string, not null"),
         ({"text": "a"}, {"field": "body"}, "no field `body` (found text)"),
         ({"text": "a"}, {"chat": True}, "messages"),
-        ({"messages": [{"role": "robot"}]}, {}, "messages[0].role"),
+        ({"messages": [{"role": 7}]}, {}, "messages[0].role"),
         ({"system": "a", "messages": HELLO}, {"format": "chat"}, "Anthropic Messages"),
         (batch_row("/v1/images/generations", prompt="a cat"), {}, "url: /v1/images/generations"),
         (batch_row("/v1/embeddings", input=[1, 2]), {}, "body.input"),

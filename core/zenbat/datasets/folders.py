@@ -5,13 +5,10 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-lazy from pathspec import GitIgnoreSpec
-
 from zenbat.datasets.containers import recognise
-from zenbat.datasets.gitignore import Ignores
+from zenbat.datasets.gitignore import Ignores, Patterns
 from zenbat.datasets.reading import Reading, listed
 from zenbat.datasets.sources import STDIN, Source
-from zenbat.errors import InvalidRequest
 
 
 def find_sources(paths: Iterable[str | os.PathLike[str]], reading: Reading | None = None) -> list[Source]:
@@ -43,7 +40,7 @@ class _Finder:
         except OSError as error:
             return [Source(path, 0, error.strerror)]
         # To give the very same name twice is to ask for it twice.
-        if not self._is_wanted(path) or self._seen.setdefault(real, path) != path:
+        if not self._is_wanted(Path(path).as_posix()) or self._seen.setdefault(real, path) != path:
             return []
         return [Source(path, status.st_size if stat.S_ISREG(status.st_mode) else None)]
 
@@ -83,16 +80,13 @@ class _Finder:
                 yield Source(entry.path, 0, error.strerror)
 
     def _is_wanted(self, way: str, *, is_folder: bool = False) -> bool:
-        if self._exclude and self._exclude.match_file(way + "/" * is_folder):
+        if self._exclude and self._exclude.cover(way, is_folder=is_folder):
             return False
-        return is_folder or not self._include or self._include.match_file(way)
+        return is_folder or not self._include or self._include.cover(way, is_folder=False)
 
 
-def _globs(globs: list[str]) -> GitIgnoreSpec | None:
-    try:
-        return GitIgnoreSpec.from_lines(glob.removeprefix("./") for glob in globs) if globs else None
-    except ValueError as error:
-        raise InvalidRequest(f"not a glob: {error}") from None
+def _globs(globs: list[str]) -> Patterns | None:
+    return Patterns(glob.removeprefix("./") for glob in globs) if globs else None
 
 
 def _has_own_name(target: Path, root: Path) -> bool:

@@ -1,20 +1,45 @@
-"""The .gitignore files that apply in a folder."""
+"""Git's patterns, and the .gitignore files that apply in a folder."""
 
+import glob
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
-lazy from pathspec import PathSpec
-lazy from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-# Git tries a pattern on one entry at a time. pathspec lets it match all below that entry too, so `!src` would bring
-# back `src/a.log`. Patterns and paths therefore get a last segment that no name can be, which also tells a folder.
-_FOLDER, _FILE, _EITHER = "/\0d", "/\0f", "/\0?"
 _TRAILING_SPACES = re.compile(r"(?<![\\ ]) +$|(?<=\\ ) +$")
+_ESCAPE = re.compile(r"\\(.)")
+
+
+class Patterns:
+    """As in git, each is tried on one entry at a time. In pathspec, `!src` would also bring back `src/a.log`."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._last_first: list[tuple[re.Pattern[str], bool, bool]] = []
+        for line in lines:
+            line = _TRAILING_SPACES.sub("", line)
+            way = line.removeprefix("!").removesuffix("/").replace("[^", "[!")
+            way = _ESCAPE.sub(lambda escape: glob.escape(escape[1]), way if "/" in way else f"**/{way}")
+            if line.strip("!/"):
+                regex = glob.translate(way.removeprefix("/"), recursive=True, include_hidden=True, seps="/")
+                self._last_first.append((re.compile(regex), line.endswith("/"), not line.startswith("!")))
+        self._last_first.reverse()
+
+    def decide(self, way: str, *, is_folder: bool) -> bool | None:
+        """Whether the last pattern that matches lists the entry or takes it back. None if none matches."""
+        for regex, folders_only, lists in self._last_first:
+            if (is_folder or not folders_only) and regex.match(way):
+                return lists
+        return None
+
+    def cover(self, way: str, *, is_folder: bool) -> bool:
+        """Whether they list the entry or, saying nothing of it, a folder above it."""
+        while (lists := self.decide(way, is_folder=is_folder)) is None and "/" in way:
+            way, is_folder = way.rpartition("/")[0], True
+        return bool(lists)
+
 
 # Each file's patterns, innermost first, with the way from its folder to the present one.
-type _Files = tuple[tuple[PathSpec[GitIgnoreSpecPattern], str], ...]
+type _Files = tuple[tuple[Patterns, str], ...]
 
 
 class Ignores(NamedTuple):
@@ -38,11 +63,11 @@ class Ignores(NamedTuple):
         return type(self)((*_read(folder / ".gitignore"), *outer))
 
     def below(self, name: str) -> Self:
-        return type(self)(tuple((spec, f"{way}{name}/") for spec, way in self.files))
+        return type(self)(tuple((patterns, f"{way}{name}/") for patterns, way in self.files))
 
     def matches(self, name: str, *, is_folder: bool) -> bool:
-        for spec, way in self.files:
-            if (ignored := spec.check_file(way + name + (_FOLDER if is_folder else _FILE)).include) is not None:
+        for patterns, way in self.files:
+            if (ignored := patterns.decide(way + name, is_folder=is_folder)) is not None:
                 return ignored
         return False
 
@@ -50,17 +75,5 @@ class Ignores(NamedTuple):
 def _read(path: Path) -> _Files:
     if not path.is_file():
         return ()
-    patterns = []
-    for line in path.read_text("utf-8-sig", "surrogateescape").split("\n"):
-        # Git matches nothing with a pattern that is not well formed.
-        with suppress(ValueError, re.error):
-            if line.strip("!/ ") and not line.startswith("#"):
-                patterns.append(GitIgnoreSpecPattern(_for_one_entry(_TRAILING_SPACES.sub("", line))))
-    return ((PathSpec(patterns), ""),)
-
-
-def _for_one_entry(line: str) -> str:
-    negation = "!" * line.startswith("!")
-    glob = line.removeprefix(negation).removesuffix("/")
-    glob = f"/{glob.removeprefix('/')}" if "/" in glob else f"**/{glob}"
-    return negation + glob + "/*" * glob.endswith("/**") + (_FOLDER if line.endswith("/") else _EITHER)
+    lines = path.read_text("utf-8-sig", "surrogateescape").split("\n")
+    return ((Patterns(line for line in lines if not line.startswith("#")), ""),)

@@ -6,9 +6,10 @@ from typing import IO, Protocol
 from zenbat.datasets.containers import delimited, json_array, json_lines
 from zenbat.datasets.containers.parts import Kept, Part
 from zenbat.datasets.reading import Reading
-from zenbat.datasets.shapes import found_in, is_known, is_turns, names_a_shape
+from zenbat.datasets.shapes import found_in, is_known, names_a_shape
 from zenbat.datasets.sources import STDIN, Container, Source
 from zenbat.errors import InvalidRequest
+lazy from zenbat.requests.dataset_rows import is_turns
 
 SUFFIXES = frozendict(
     {

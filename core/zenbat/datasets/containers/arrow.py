@@ -14,9 +14,9 @@ from zenbat.datasets.batches import Batch
 from zenbat.datasets.containers.parts import Kept, Part
 from zenbat.datasets.reading import Reading
 from zenbat.datasets.rows import RowCounter
-from zenbat.datasets.shapes import CONVERSATION_SHAPES
 from zenbat.datasets.sources import Container, Source
 from zenbat.errors import InvalidJson, InvalidRequest
+from zenbat.requests.dataset_rows import CONVERSATION_SHAPES
 
 # A column's stored size says little of its rows' where they repeat, so this many are the most that are read at once.
 _MOST_ROWS_READ = 512
@@ -166,7 +166,9 @@ def _open_batches(source: Source) -> Iterator[tuple[pa.Schema, Iterable[pa.Recor
 
 def _has_footer(file: pa.OSFile) -> bool:
     """Arrow has a format for files and one for streams. `datasets` saves the second."""
-    return bool(file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC)
+    magic = file.read(len(_FILE_MAGIC))
+    file.seek(0)
+    return bool(magic == _FILE_MAGIC)
 
 
 @contextmanager

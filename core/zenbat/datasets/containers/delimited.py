@@ -11,9 +11,9 @@ from zenbat.datasets import sources
 from zenbat.datasets.containers.parts import Kept, Part, gather, row_too_long
 from zenbat.datasets.decoding import NotUtf8, refuse_utf_16
 from zenbat.datasets.reading import Reading
-from zenbat.datasets.shapes import turns_in
 from zenbat.datasets.sources import Container, Reader, Source, open_source
 from zenbat.errors import InvalidRequest
+lazy from zenbat.requests.dataset_rows import turns_in
 
 # Excel reads the delimiter from such a first line.
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')

@@ -14,9 +14,9 @@ from zenbat.datasets.containers.parts import Kept, Part, Rows, gather
 from zenbat.datasets.decoding import decode_blocks
 from zenbat.datasets.reading import Reading
 from zenbat.datasets.rows import RowCounter
-from zenbat.datasets.shapes import is_turns
 from zenbat.datasets.sources import Reader, Source, open_source
 from zenbat.errors import InvalidJson, InvalidRequest
+lazy from zenbat.requests.dataset_rows import is_turns
 
 _ROWS_TO_JUDGE_BY = 10
 _SPACE = re.compile(r"[ \t\r\n]*")

@@ -20,13 +20,15 @@ from zenbat.templates.json_text import to_json
 
 
 class _Generation(Extension):
-    """`{% generation %}` marks the assistant's text for training, and just renders its body."""
+    """`{% generation %}` marks the assistant's text for training. The mark is empty unless a caller defines it."""
 
     tags = {"generation"}  # noqa: RUF012
 
     def parse(self, parser: Parser) -> nodes.Node:
         line = next(parser.stream).lineno
-        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        start, end = (nodes.Output([nodes.Name("zenbat_generation_mark", "load")]) for _ in range(2))
+        return nodes.Scope([start, *body, end]).set_lineno(line)
 
 
 class ChatEnvironment(ImmutableSandboxedEnvironment):

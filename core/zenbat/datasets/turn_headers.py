@@ -1,0 +1,99 @@
+"""Finds the assistant's turns in a rendered chat, by the headers that its template writes between turns.
+
+They are learnt once, from small samples. To render each prefix of a row would take quadratic time, and fail where a
+template writes the last turn differently.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import pairwise, product, takewhile
+
+from zenbat.conversation import JsonObject
+from zenbat.errors import FormatRefused
+
+# The name serves as a call's id too, for which Mistral's templates want nine letters or digits.
+_FROM, _TO, _NAME = "zbFrom", "zbTo", "zbName001"
+_PARAMETERS = {"type": "object", "properties": {"key": {"type": "string", "description": "A"}}, "required": ["key"]}
+_TOOL = {"type": "function", "function": {"name": _NAME, "description": "A", "parameters": _PARAMETERS}}
+_TAG_OR_CHARACTER = re.compile(r"<[^<>\s]*>|\[[^][\s]*\]|.", re.DOTALL)
+
+
+class TurnHeaders:
+    def __init__(self, render: Callable[..., str]) -> None:
+        self._render = render
+        # This refuses a model that has no such template, once and not for each row.
+        render(messages=[_say("user"), _say("assistant")])
+        histories = [_say("user", _FROM)], [_say("system", _FROM)], [_say("user"), _call(), _say("tool", _FROM)]
+        openings = list(filter(str.strip, map(self._opening, histories)))
+        self._roles, headers = {"assistant"}, set(openings)
+        reply_prompt = self._reply_prompt([_say("user", _FROM)])
+        answers = _say("assistant", _FROM), _call(_FROM)
+        for answer, role, tools in product(answers, ("user", "tool", "system"), (None, [_TOOL])):
+            closing = self._gap([_say("user"), answer], tools).removesuffix(reply_prompt)
+            gap = self._gap([_say("user"), answer, _say(role, _TO)], tools, until=_TO)
+            # What follows a name or a brace depends on the row.
+            if gap.startswith(closing) and (header := re.split(rf"{_NAME}|\{{", gap.removeprefix(closing))[0]).strip():
+                self._roles.add(role)
+                headers.add(header)
+        self._header = re.compile(_any_of(sorted(headers)))
+        self._turn = re.compile(rf"(?:{_any_of(openings)})(.*?)(?={self._header.pattern}|\Z)", re.DOTALL)
+
+    def assistant_spans(self, text: str, messages: list[JsonObject]) -> list[tuple[int, int]] | None:
+        """From the end of each of its headers to the next header. None unless that finds just its turns."""
+        roles = [message.get("role") for message in messages]
+        is_known = all(str(after) in self._roles for role, after in pairwise(roles) if role == "assistant")
+        if not is_known or any(self._header.search(str(message.get("content"))) for message in messages):
+            return None
+        spans = [turn.span(1) for turn in self._turn.finditer(text) if turn[1]]
+        return spans if len(spans) == roles.count("assistant") else None
+
+    def _opening(self, history: list[JsonObject]) -> str:
+        """What every reply to `history` starts with or, in a format with no such header, what its last turn ends in."""
+        answer = _say("assistant", _TO)
+        replies = [answer], [answer, _say("user")], [_call(_TO)], [answer | {"reasoning_content": _TO, "thinking": _TO}]
+        gaps = [self._gap(history), *filter(None, (self._gap(history + reply, until=_TO) for reply in replies))]
+        shared = _shared_text(*gaps)
+        opening = shared.removeprefix(self._gap(history).removesuffix(self._reply_prompt(history)))
+        return (opening if opening.strip() else shared).rpartition(_NAME)[2]
+
+    def _reply_prompt(self, history: list[JsonObject]) -> str:
+        prompted = self._gap(history)
+        return prompted.removeprefix(_shared_text(prompted, self._gap(history, opens=False)))
+
+    def _gap(
+        self,
+        messages: list[JsonObject],
+        tools: list[JsonObject] | None = None,
+        *,
+        until: str = r"\Z",
+        opens: bool = True,
+    ) -> str:
+        """What follows `_FROM`. Nothing, if the template refuses the sample or leaves its text out."""
+        with suppress(FormatRefused):
+            text = self._render(messages=messages, tools=tools, add_generation_prompt=opens)
+            if gap := re.search(f"{_FROM}(.*?){until}", text, re.DOTALL):
+                return gap[1]
+        return ""
+
+
+def _say(role: str, text: str = "Text") -> JsonObject:
+    return {"role": role, "content": text} | ({"tool_call_id": _NAME, "name": _NAME} if role == "tool" else {})
+
+
+def _call(text: str = "Text") -> JsonObject:
+    call = {"id": _NAME, "type": "function", "function": {"name": _NAME, "arguments": {"key": text}}}
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def _any_of(texts: Sequence[str]) -> str:
+    return "|".join(map(re.escape, texts)) or "(?!)"
+
+
+def shared_start[T](*sequences: Sequence[T]) -> list[T]:
+    return [items[0] for items in takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))]
+
+
+def _shared_text(*texts: str) -> str:
+    """Their common start, which never ends inside a tag."""
+    return "".join(shared_start(*map(_TAG_OR_CHARACTER.findall, texts)))
