@@ -1,22 +1,16 @@
-"""Every model that loads here, on the same chats: server CPU per request, and the command line's start-up.
+"""Every model that loads here, on the same chats: server CPU per request.
 
 Run: python benchmarks/models.py
 """
 
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import servers
 import workloads
 
 import zenbat
 
-ZENBAT = Path(sys.executable).with_name("zenbat")
 WARM_UP, BATCHES = 2, 15
 
 
@@ -35,32 +29,17 @@ def take_turns(contenders, make_batch):
     return {model: statistics.median(times[WARM_UP:]) for model, times in samples.items()}
 
 
-def command_seconds(*arguments):
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        subprocess.run([ZENBAT, *arguments], check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def main():
     registry = zenbat.Registry.discover()
     models = [model.id for model in registry if has_files(registry, model)]
     with ExitStack() as stack:
-        # A server for each, since they get the same chats, and a worker has one express engine.
+        # A server for each, since they get the same chats, which a server remembers.
         contenders = {model: stack.enter_context(servers.zenbat()) for model in models}
         growing = take_turns(contenders, lambda seed: list(workloads.growing_chat(seed, "")))
         unseen = take_turns(contenders, lambda seed: [workloads.agent_chat(seed + n, "") for n in range(1, 21)])
-    print(f"`zenbat --help`: {command_seconds('--help'):.2f} s\n")
-    print(
-        "| Model | Growing chat, ms | Unseen chat, ms | `zenbat count`, s | With `--chat`, s |\n|---|--:|--:|--:|--:|"
-    )
-    with tempfile.NamedTemporaryFile(buffering=0) as request:
-        request.write(workloads.encode(workloads.agent_chat(0, "", 50_000)))
-        for model in models:
-            text, chat = (command_seconds("count", "-m", model, *x) for x in ([__file__], ["--chat", request.name]))
-            print(f"| {model} | {growing[model]:.2f} | {unseen[model]:.2f} | {text:.2f} | {chat:.2f} |")
+    print("| Model | Growing chat, ms | Unseen chat, ms |\n|---|--:|--:|")
+    for model in models:
+        print(f"| {model} | {growing[model]:.2f} | {unseen[model]:.2f} |")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from zenbat import endpoints
 from zenbat.api import acount, compare, count, counter, explain, fit, split
+from zenbat.checkpoints.transformers_tokenizer import TransformersTokenizer
 from zenbat.conversation import (
     Conversation,
     Image,
@@ -97,6 +98,7 @@ __all__ = [
     "TokenizerJson",
     "ToolCall",
     "Traits",
+    "TransformersTokenizer",
     "Unavailable",
     "Uncounted",
     "UnknownModel",

@@ -204,7 +204,7 @@ def test_a_templates_options_need_no_code(add):
         ({}, {"model_id": "a\nb"}, "cannot be a model's id"),
         ({}, {"source": "./no/such/folder"}, "neither a folder nor a hub repository"),
         ({"tokenizer.json": None}, {}, "no tokenizer.json"),
-        ({"tokenizer.json": "{"}, {}, "not valid JSON"),
+        ({CONFIG: "{"}, {}, "not valid JSON"),
         ({"tokenizer.json": {}}, {}, "not a Hugging Face tokenizer"),
         ({"tokenizer.json": byte_tokenizer() | {"normalizer": {"type": "New"}}}, {}, "cannot load"),
         ({"tokenizer.json": "version https://git-lfs.github.com/spec/v1"}, {}, "Git LFS pointer"),

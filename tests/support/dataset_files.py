@@ -5,7 +5,7 @@ import gzip
 import json
 from functools import cache
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, pre_tokenizers
 lazy import pandas
 
 import zenbat
@@ -22,6 +22,8 @@ def _starter():
     registry = zenbat.Registry.discover(zenbat.Settings())
     path = registry.store.fetch(STARTER, registry.resolve(STARTER).tokenizer.file).path
     tokenizer = Tokenizer.from_file(str(path))
+    # As transformers loads it.
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 

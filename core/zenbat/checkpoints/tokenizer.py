@@ -9,8 +9,9 @@ from zenbat.checkpoints.tokenizer_config import CONFIG, OLDER_CONFIGS, Tokenizer
 from zenbat.checkpoints.transformers_tokenizer import TransformersTokenizer
 from zenbat.conversation import JsonObject
 from zenbat.errors import ModelUnavailable
-from zenbat.plugin.checkpoint import Checkpoint, read_tokenizer_json
+from zenbat.plugin.checkpoint import Checkpoint, parse_file
 from zenbat.tokenizers import SentencePiece, TiktokenRanks, Tokenizer, TokenizerJson
+from zenbat.tokenizers.definition import Definition
 
 _JSON = "tokenizer.json"
 _OTHER_FILES = r"(tokenizer|spiece|sentencepiece(\.bpe)?|spm|tiktoken)\.model(\.v\d+)?|[^/]+\.tiktoken"
@@ -68,7 +69,7 @@ class TokenizerFinder:
             raise ModelUnavailable(f"the model needs code of its own: {CONFIG} sets split_special_tokens")
 
     def _json(self) -> Tokenizer:
-        definition = read_tokenizer_json(self._checkpoint.path(_JSON))
+        definition = parse_file(self._checkpoint.path(_JSON), Definition, "a Hugging Face tokenizer")
         chosen = self._class_for(definition)
         self._config = TokenizerConfig(self._configs, chosen)
         file = self._checkpoint.file(_JSON)
@@ -76,7 +77,7 @@ class TokenizerFinder:
             return TokenizerJson(file)
         return TransformersTokenizer(file, list(map(self._checkpoint.file, self._configs)), chosen)
 
-    def _class_for(self, definition: JsonObject) -> str | None:
+    def _class_for(self, definition: Definition) -> str | None:
         name = self._class
         if name is None:
             return None
@@ -88,10 +89,10 @@ class TokenizerFinder:
             return None
         # transformers too reads the file where a SentencePiece class is named for a byte-level vocabulary.
         rebuilt = CLASSES[name].pipeline({}, [])[1]
-        saved = steps(definition.get("pre_tokenizer"))
+        saved = steps(definition.sections.get("pre_tokenizer"))
         if _is_byte_level(rebuilt) != _is_byte_level(saved):
             return None
-        return name if definition["model"].get("type") in (None, CLASSES[name].algorithm) else None
+        return name if definition.model.get("type") in (None, CLASSES[name].algorithm) else None
 
     def _sentence_piece(self, name: str) -> Tokenizer:
         try:

@@ -7,6 +7,7 @@ import msgspec
 
 from zenbat.checkpoints.classes import CLASSES, steps
 from zenbat.conversation import JsonObject
+from zenbat.tokenizers.definition import Definition
 
 CONFIG = "tokenizer_config.json"
 # Read only if CONFIG has no `added_tokens_decoder`.
@@ -47,28 +48,28 @@ class TokenizerConfig:
             tokens.setdefault(token["content"], token)
         return [token for text, token in tokens.items() if text]
 
-    def changes(self, definition: JsonObject) -> JsonObject:
+    def changes(self, definition: Definition) -> JsonObject:
         """The parts of a tokenizer.json that end up different, in a way that can change a count."""
-        changes = self.pipeline_changes(definition)
-        saved = definition.get("added_tokens") or []
+        changes = self._pipeline_changes(definition)
+        saved = definition.sections.get("added_tokens") or []
         tokens = self.tokens(saved)
-        normalizes = bool(steps((definition | changes).get("normalizer")))
+        normalizes = bool(steps((definition.sections | changes).get("normalizer")))
         if _behaviour(tokens, normalizes) != _behaviour(saved, normalizes):
-            changes["added_tokens"] = _numbered(tokens, msgspec.json.decode(definition["model"]["vocab"]))
+            changes["added_tokens"] = _numbered(tokens, msgspec.json.decode(definition.tables["vocab"]))
         return changes
 
-    def pipeline_changes(self, definition: JsonObject) -> JsonObject:
+    def _pipeline_changes(self, definition: Definition) -> JsonObject:
         if self._class is None:
             return {}
         changes: JsonObject = {}
-        built = self._class.pipeline(self.options, steps(definition.get("normalizer")))
+        built = self._class.pipeline(self.options, steps(definition.sections.get("normalizer")))
         for key, field, wanted in zip(
             ("normalizer", "pre_tokenizer"), ("normalizers", "pretokenizers"), built, strict=True
         ):
-            if steps(definition.get(key)) != wanted:
+            if steps(definition.sections.get(key)) != wanted:
                 changes[key] = {"type": "Sequence", field: wanted} if len(wanted) > 1 else next(iter(wanted), None)
-        if definition["model"].get("ignore_merges"):
-            changes["model"] = definition["model"] | {"ignore_merges": False}
+        if definition.model.get("ignore_merges"):
+            changes["model"] = {"ignore_merges": False}
         return changes
 
 

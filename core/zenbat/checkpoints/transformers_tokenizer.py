@@ -1,14 +1,11 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-lazy import hashlib
 
-import msgspec
-
-from zenbat.checkpoints.tokenizer_config import TokenizerConfig
 from zenbat.conversation import JsonObject
-from zenbat.files.sources import File, Paths
-from zenbat.plugin.checkpoint import read_json, read_tokenizer_json
+from zenbat.files.sources import File, Paths, sha256_of
+from zenbat.plugin.checkpoint import read_json
 from zenbat.tokenizers.encoder import Encoder
+lazy from zenbat.checkpoints.tokenizer_config import TokenizerConfig
 lazy from zenbat.tokenizers.definition import Definition
 lazy from zenbat.tokenizers.staged import load_definition
 
@@ -28,13 +25,16 @@ class TransformersTokenizer:
         return (self.file, *self.configs)
 
     def load(self, paths: Paths) -> Encoder:
-        return load_definition(paths[self.file], Definition(self._definition(paths)))
+        changes = self._changes(paths)
+        model = changes.pop("model", {})
+        definition = Definition(paths[self.file].read_bytes(), changes)
+        definition.model |= model
+        return load_definition(paths[self.file], definition)
 
     def fingerprint(self, paths: Paths) -> Hashable:
         """Fine-tunes whose configs differ only in their templates have one tokenizer."""
-        return hashlib.sha256(self._definition(paths)).digest()
+        return sha256_of(paths[self.file]), str(self._changes(paths))
 
-    def _definition(self, paths: Paths) -> bytes:
+    def _changes(self, paths: Paths) -> JsonObject:
         config = TokenizerConfig({file.name: read_json(paths[file]) for file in self.configs}, self.tokenizer_class)
-        definition: JsonObject = read_tokenizer_json(paths[self.file])
-        return msgspec.json.encode(definition | config.changes(definition))
+        return config.changes(Definition(paths[self.file].read_bytes()))

@@ -1,13 +1,10 @@
 """What a plugin sees of a checkpoint, and how it claims one."""
 
-import codecs
-from collections.abc import Collection, Mapping
+import json
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
-lazy import json
-
-import msgspec
 
 from zenbat.conversation import JsonObject
 from zenbat.errors import ModelUnavailable
@@ -74,33 +71,18 @@ class Checkpoint:
 
 
 def read_json(path: Path) -> JsonObject:
-    data = path.read_bytes()
-    try:
-        # As in transformers, a config may hold NaN and Infinity.
-        value = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise _invalid(path, data, error) from None
+    # Not msgspec's parser: as in transformers, a config may hold NaN and Infinity.
+    value = parse_file(path, json.loads)
     if not isinstance(value, dict):
         raise ModelUnavailable(f"{path} does not hold a JSON object")
     return value
 
 
-def read_tokenizer_json(path: Path) -> JsonObject:
-    """With the model's `vocab` and `merges` left as msgspec.Raw: parsing them is most of a cold start."""
-    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-    try:
-        sections = decode(data)
-        model = decode(sections.pop("model"))
-    except KeyError, msgspec.ValidationError:
-        raise ModelUnavailable(f"{path} is not a Hugging Face tokenizer: it has no `model`") from None
-    except (ValueError, RecursionError) as error:
-        raise _invalid(path, data, error) from None
-    parsed = {key: raw if key in ("vocab", "merges") else msgspec.json.decode(raw) for key, raw in model.items()}
-    return {key: msgspec.json.decode(raw) for key, raw in sections.items()} | {"model": parsed}
-
-
-def _invalid(path: Path, data: bytes, error: Exception) -> ModelUnavailable:
+def parse_file[T](path: Path, parse: Callable[[bytes], T], kind: str = "valid JSON") -> T:
+    data = path.read_bytes()
     if data.startswith(b"version https://git-lfs"):
-        return ModelUnavailable(f"{path} is a Git LFS pointer; run `git lfs pull` in its folder")
-    return ModelUnavailable(f"{path} is not valid JSON: {error}")
+        raise ModelUnavailable(f"{path} is a Git LFS pointer; run `git lfs pull` in its folder")
+    try:
+        return parse(data)
+    except (ValueError, RecursionError) as error:
+        raise ModelUnavailable(f"{path} is not {kind}: {error}") from None
