@@ -5,7 +5,7 @@ import gzip
 import json
 from functools import cache
 
-from tokenizers import Tokenizer, pre_tokenizers
+from tokenizers import Tokenizer
 lazy import pandas
 
 import zenbat
@@ -21,9 +21,10 @@ WITH_PDF = {"messages": [{"role": "user", "content": [{"type": "text", "text": "
 def _starter():
     registry = zenbat.Registry.discover(zenbat.Settings())
     path = registry.store.fetch(STARTER, registry.resolve(STARTER).tokenizer.file).path
-    tokenizer = Tokenizer.from_file(str(path))
-    # As transformers loads it.
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    definition = json.loads(path.read_bytes())
+    # transformers drops the step for digits.
+    definition["pre_tokenizer"] = definition["pre_tokenizer"]["pretokenizers"][-1]
+    tokenizer = Tokenizer.from_str(json.dumps(definition))
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
