@@ -114,6 +114,16 @@ def test_a_character_that_alone_is_too_long():
     assert (cut(toy(), "ab🙂", 5).text, cut(toy(), "🙂", 3).text) == ("ab", "")
 
 
+def test_a_lone_surrogate_far_into_a_text_is_named():
+    with pytest.raises(InvalidRequest, match="lone surrogate at character 100000"):
+        split(toy(), "a" * 100_000 + "\ud800", 100)
+
+
+def test_a_long_text_of_few_tokens_stays_whole():
+    text = ("a" * 999 + " ") * 200
+    assert [piece.text for piece in split(toy(encoder=Words), text, 201)] == [text]
+
+
 @pytest.mark.parametrize("budget", [0, -1, 1.5, True, None])
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(InvalidRequest, match="budget"):
@@ -141,11 +151,10 @@ def test_a_stretch_where_no_token_ends_between_characters_takes_linear_work(monk
             return super().__getitem__(index)
 
     def watched_starts(encoder, text):
-        ids, starts = encode_with_starts(encoder, text)
-        return ids, Watched(starts)
+        return Watched(encode_with_starts(encoder, text)[1])
 
     counter, text = toy(encoder=Straddling), "é" * 4000
-    monkeypatch.setattr(cutting, "encode_with_starts", watched_starts)
+    monkeypatch.setattr(cutting, "cutting_points", watched_starts)
     assert [piece.text for piece in split(counter, text, 5)] == ["éééé"] * 1000
     assert sum(work) < 20 * len(text)
 

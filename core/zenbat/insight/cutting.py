@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from zenbat.counting import Counter
+from zenbat.errors import InvalidRequest
 from zenbat.insight.budget import DoesNotFit, choose_budget, whole_number
-from zenbat.insight.offsets import encode_with_starts
+from zenbat.insight.offsets import cutting_points
 
 # The last tokens of a window may differ from those of the whole text, so no piece ends among them.
 _UNSETTLED_TOKENS = 16
@@ -30,25 +31,24 @@ class Cut(Struct, frozen=True):
 def cut(counter: Counter, text: str, budget: int | None = None) -> Cut:
     """The start of `text` that holds its first `budget` tokens; by default, a context window's worth."""
     budget = choose_budget(counter.model, budget, {})
-    piece = Piece(text, counter.count_text(text))
-    if piece.tokens > budget:
-        try:
-            piece = next(_pieces(counter, text, budget, shortest_window=256))
-        except DoesNotFit:
-            piece = Piece("", 0)
+    try:
+        piece = next(_pieces(counter, text, budget, shortest_window=256), Piece("", 0))
+    except DoesNotFit:
+        piece = Piece("", 0)
     return Cut(counter.model.id, piece.text, piece.tokens, budget)
 
 
 def split(counter: Counter, text: str, budget: int) -> list[Piece]:
     """Pieces that join to `text`. Each, counted alone, has at most `budget` tokens."""
     whole_number(budget, "budget", least=1)
-    if (tokens := counter.count_text(text)) <= budget:
-        return [Piece(text, tokens)] if text else []
     return list(_pieces(counter, text, budget, _SPLIT_WINDOW))
 
 
 def _pieces(counter: Counter, text: str, budget: int, shortest_window: int) -> Iterator[Piece]:
     position, size = 0, max(shortest_window, _CHARACTERS_PER_TOKEN * budget)
+    if 0 < len(text) <= max(size, _SPLIT_WINDOW) and (tokens := counter.count_text(text)) <= budget:
+        yield Piece(text, tokens)
+        return
     while position < len(text):
         before = position
         for piece in _pieces_of_window(counter, text[position : position + size], position, len(text), budget):
@@ -59,8 +59,12 @@ def _pieces(counter: Counter, text: str, budget: int, shortest_window: int) -> I
 
 
 def _pieces_of_window(counter: Counter, window: str, offset: int, text_length: int, budget: int) -> Iterator[Piece]:
-    ids, starts = encode_with_starts(counter.encoder, window)
-    count, last = counter.encoder.count, len(ids)
+    try:
+        window.encode()
+    except UnicodeEncodeError as error:
+        raise InvalidRequest(f"the text holds a lone surrogate at character {offset + error.start}") from None
+    starts = cutting_points(counter.encoder, window)
+    count, last = counter.encoder.count, len(starts) - 1
     is_final = offset + len(window) == text_length
     position = first = next_start = 0
     while position < len(window) and (is_final or first + budget + _UNSETTLED_TOKENS <= last):
@@ -82,6 +86,8 @@ def _pieces_of_window(counter: Counter, window: str, offset: int, text_length: i
             if position + len(piece) == starts[next_start]:
                 first = next_start
         position += len(piece)
+        while first < last and starts[first + 1] == position:
+            first += 1
         yield Piece(piece, tokens)
 
 

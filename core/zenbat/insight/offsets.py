@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
+from weakref import WeakKeyDictionary
 
-from zenbat.errors import InvalidRequest
 from zenbat.tokenizers.encoder import Encoder
 
 # In place of an offset, for a token that starts inside a character.
@@ -17,25 +17,42 @@ _REPLACEMENT = "\ufffd"
 # No character is spread over more tokens than this, unless the tokenizer has replaced it.
 _LONGEST_GROUP = 24
 _RESYNC_WINDOW = 256
+# For each token that has been met, how many characters start in it. Spelling it costs more than encoding it.
+_WIDTHS = WeakKeyDictionary[Encoder, dict[int, int]]()
+
+
+def cutting_points(encoder: Encoder, text: str) -> list[int]:
+    """As the offsets of `encode_with_starts`, but quick, for a caller that counts what it cuts.
+
+    A token that starts inside a character may get that character's end.
+    """
+    ids, widths = encoder.encode(text), _WIDTHS.setdefault(encoder, {})
+    try:
+        starts = list(accumulate(map(widths.__getitem__, ids), initial=0))
+    except KeyError:
+        new = list(set(ids).difference(widths))
+        widths.update(zip(new, map(_width, encoder.token_bytes(new)), strict=True))
+        starts = list(accumulate(map(widths.__getitem__, ids), initial=0))
+    return starts if starts[-1] == len(text) else encode_with_starts(encoder, text)[1]
 
 
 def encode_with_starts(encoder: Encoder, text: str, special: bool = True) -> tuple[list[int], list[int]]:
     """The ids, and the offset at which each starts, followed by the text's length. Offsets never decrease."""
-    try:
-        data = text.encode()
-    except UnicodeEncodeError:
-        raise InvalidRequest("the text holds a lone surrogate") from None
     ids = encoder.encode(text, special)
     distinct = list(set(ids))
     spelling = dict(zip(distinct, encoder.token_bytes(distinct), strict=True))
-    if b"".join(map(spelling.__getitem__, ids)) != data:
+    spelled = list(map(spelling.__getitem__, ids))
+    if b"".join(spelled) != text.encode():
         return ids, _aligned_starts(list(_groups(encoder, ids, spelling)), text, len(ids))
-    widths = {token: len(spelled.translate(None, _CONTINUATION_BYTES)) for token, spelled in spelling.items()}
-    starts = list(accumulate(map(widths.__getitem__, ids), initial=0))
-    if inner := {token for token, spelled in spelling.items() if spelled[:1] in _CONTINUATION_BYTES}:
-        for index in [index for index, token in enumerate(ids) if token in inner and index]:
+    starts = list(accumulate(map(_width, spelled), initial=0))
+    for index in range(1, len(ids)):
+        if spelled[index][:1] in _CONTINUATION_BYTES:
             starts[index] = INSIDE
     return ids, starts
+
+
+def _width(spelled: bytes) -> int:
+    return len(spelled.translate(None, _CONTINUATION_BYTES))
 
 
 def _groups(encoder: Encoder, ids: list[int], spelling: dict[int, bytes]) -> Iterator[tuple[int, str]]:

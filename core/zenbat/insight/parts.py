@@ -101,11 +101,15 @@ def _measure_messages(counter: Counter, conversation: Conversation, prompt: Prom
     messages = conversation.messages
     spelled = counter.segments(prompt)
     spans = find_spans(counter, conversation, prompt_text(spelled))
-    written: defaultdict[int, list[Segment]] = defaultdict(list)
+    written: dict[bool, list[tuple[Part, str]]] = {True: [], False: []}
     for span, segments in zip(spans, _slices(spelled, spans), strict=True):
-        written[messages[span.source[0]].origin] += segments
-    for origin, segments in written.items():
-        parts[origin].tokens = counter.count_prompt(segments)
+        for text, special in segments:
+            written[special].append((parts[messages[span.source[0]].origin], text))
+    # All at once: a vocabulary that is asked only a few times is not compiled whole, which takes a second.
+    for special, found in written.items():
+        counts = counter.encoder.count_each([text for _, text in found], special) if found else []
+        for (part, _), tokens in zip(found, counts, strict=True):
+            part.tokens += tokens
 
     shown = {span.source[0] for span in spans}
     expanded = [message for index, message in enumerate(messages) if references(message) and index not in shown]
