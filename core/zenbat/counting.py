@@ -115,7 +115,7 @@ class Counter:
         before, prompt, after = self._framed(conversation)
         return [*before, Segment(prompt_text(prompt)), *after] if before or after else joined(prompt)
 
-    def render_as_is(self, **variables: Any) -> str:
+    def render_as_is(self, /, **variables: Any) -> str:
         """What transformers' `apply_chat_template` gives for `messages`, `tools` and any other variables."""
         if (render := getattr(self.prompter.renderer, "render_as_is", None)) is None:
             raise FormatRefused(f"{self.model.id} has no Jinja template, so transformers would not render its chats")

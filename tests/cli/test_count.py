@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from support.command import ZENBAT, zenbat
-from support.dataset_files import HELLO, WITH_PDF, bare_count, chat_count, write_rows
+from support.dataset_files import HELLO, TRAINING, WITH_PDF, bare_count, chat_count, write_rows
 from support.reference import STARTER
 
 
@@ -143,6 +143,66 @@ def test_several_requests_are_listed_by_file(tmp_path):
     assert result.stdout.startswith(f"{2 * chat_count()} tokens in 2 files")
     assert f"{chat_count()}  a.json" in result.stdout
     assert (result.returncode, result.stderr) == (1, "error: gone.json: No such file or directory\n")
+
+
+def test_a_dataset_says_how_it_was_read_and_raw_counts_its_bytes(tmp_path):
+    data = "Title;Text\r\none two;three\r\n"
+    (tmp_path / "a.csv").write_bytes(data.encode("utf-8-sig"))
+    assert count(tmp_path / "a.csv").stdout.splitlines()[:2] == [
+        f"{bare_count('three')} token in 1 row, for {STARTER}",
+        "Read as CSV: text",
+    ]
+    both = count(tmp_path / "a.csv", "--field", "title", "--field", "text").stdout
+    assert both.startswith(f"{bare_count('one two') + bare_count('three')} tokens in 1 row")
+    assert outcome(count(tmp_path / "a.csv", "--raw")) == (0, f"{bare_count(data)}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        (json.dumps({"messages": HELLO}), "add --chat"),
+        (json.dumps(HELLO, indent=1), "add --chat"),
+        ('[{"query": "a"}, {"query": "b"}]', "(found query); choose a field with --field"),
+    ],
+)
+def test_json_that_is_read_as_text_gets_a_hint(tmp_path, text, hint):
+    (tmp_path / "a.json").write_text(text)
+    result = count(tmp_path / "a.json")
+    assert (result.returncode, result.stdout) == (0, f"{bare_count(text)}\n")
+    assert hint in result.stderr
+
+
+def test_a_fine_tuning_set_is_measured_and_cut_to_a_length(tmp_path):
+    path = write_rows(tmp_path / "a.jsonl", TRAINING["rows"])
+    lengths, shares = zip(*TRAINING["answers"][STARTER], strict=True)
+    over = [length for length in lengths if length > 46]
+    result = count(path, "--training", "--limit", 46, "--write-fitting", tmp_path / "fit.jsonl")
+    assert (result.returncode, result.stderr) == (0, f"Wrote 4 of 6 rows to {tmp_path / 'fit.jsonl'}\n")
+    assert result.stdout.startswith(f"{sum(lengths)} tokens in 6 rows")
+    for expected in (
+        "2 rows over 46 tokens",
+        f"loses {sum(over) - 2 * 46} tokens",
+        f"leaving them out loses {sum(over)} ",
+    ):
+        assert expected in result.stdout
+    assert list(map(json.loads, (tmp_path / "fit.jsonl").read_text().splitlines())) == [
+        row for row, length in zip(TRAINING["rows"], lengths, strict=True) if length <= 46
+    ]
+    assert f"The assistant's: {shares[0]} (" in count("--training", input=json.dumps(TRAINING["rows"][0])).stdout
+
+
+def test_a_repository_shows_its_largest_files_and_what_was_skipped(tmp_path):
+    files = {".gitignore": "build/", "build/a.js": "x", "src/a.py": "one two", "src/a.md": "three", "logo.png": "\0"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    result = count(".", cwd=tmp_path)
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert (result.returncode, lines[0]) == (0, f"3 tokens in 2 files, for {STARTER}")
+    assert lines[1].startswith("Skipped: 1 binary file, 1 that .gitignore lists")
+    assert {"2 ./src/a.py", "3 100.0% src"} <= set(lines)
+    chosen = count(".", "--no-ignore", "--include", "a.*", "--exclude", "*.md", "--json", cwd=tmp_path)
+    assert [file["file"] for file in json.loads(chosen.stdout)["files"]] == ["./build/a.js", "./src/a.py"]
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 from functools import cache
+from pathlib import Path
 
 from tokenizers import Tokenizer
 lazy import pandas
@@ -15,6 +16,8 @@ lazy import datasets
 HELLO = [{"role": "user", "content": "Hello there"}]
 PDF = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}}
 WITH_PDF = {"messages": [{"role": "user", "content": [{"type": "text", "text": "Hello there"}, PDF]}]}
+# What transformers says of some rows.
+TRAINING = json.loads((Path(__file__).parents[1] / "data/training.json").read_text("utf-8"))
 
 
 @cache

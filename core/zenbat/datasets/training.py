@@ -30,7 +30,7 @@ class TrainingCounter:
     def _render(self, variables: JsonObject) -> tuple[str, list[tuple[int, int]] | None]:
         marked = self._counter.render_as_is(**variables | {"zenbat_generation_mark": _MARK})
         if _MARK not in marked:
-            return marked, self._headers.assistant_spans(marked, variables["messages"])
+            return marked, self._headers.assistant_spans(marked, variables)
         # A mark may stand in the way of a filter such as `trim`.
         text, pieces = self._counter.render_as_is(**variables), marked.split(_MARK)
         edges = list(accumulate(map(len, pieces[:-1])))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise, product, takewhile
+from typing import Any
 
 from zenbat.conversation import JsonObject
 from zenbat.errors import FormatRefused
@@ -25,13 +26,14 @@ class TurnHeaders:
         # This refuses a model that has no such template, once and not for each row.
         render(messages=[_say("user"), _say("assistant")])
         histories = [_say("user", _FROM)], [_say("system", _FROM)], [_say("user"), _call(), _say("tool", _FROM)]
-        openings = list(filter(str.strip, map(self._opening, histories)))
+        ending = self._gap([_say("user"), _say("assistant", _FROM)], add_generation_prompt=False)
+        openings = [opening for opening in map(self._opening, histories) if opening.strip() not in ending]
         self._roles, headers = {"assistant"}, set(openings)
-        reply_prompt = self._reply_prompt([_say("user", _FROM)])
+        self._usual_prompt = self._reply_prompt([_say("user", _FROM)])
         answers = _say("assistant", _FROM), _call(_FROM)
         for answer, role, tools in product(answers, ("user", "tool", "system"), (None, [_TOOL])):
-            closing = self._gap([_say("user"), answer], tools).removesuffix(reply_prompt)
-            gap = self._gap([_say("user"), answer, _say(role, _TO)], tools, until=_TO)
+            closing = self._gap([_say("user"), answer], tools=tools).removesuffix(self._usual_prompt)
+            gap = self._gap([_say("user"), answer, _say(role, _TO)], _TO, tools=tools)
             # What follows a name or a brace depends on the row.
             if gap.startswith(closing) and (header := re.split(rf"{_NAME}|\{{", gap.removeprefix(closing))[0]).strip():
                 self._roles.add(role)
@@ -39,39 +41,40 @@ class TurnHeaders:
         self._header = re.compile(_any_of(sorted(headers)))
         self._turn = re.compile(rf"(?:{_any_of(openings)})(.*?)(?={self._header.pattern}|\Z)", re.DOTALL)
 
-    def assistant_spans(self, text: str, messages: list[JsonObject]) -> list[tuple[int, int]] | None:
-        """From the end of each of its headers to the next header. None unless that finds just its turns."""
+    def assistant_spans(self, text: str, variables: JsonObject) -> list[tuple[int, int]] | None:
+        """From the end of each generation prompt to the next header. None unless that finds just its turns."""
+        messages = variables["messages"]
         roles = [message.get("role") for message in messages]
         is_known = all(str(after) in self._roles for role, after in pairwise(roles) if role == "assistant")
         if not is_known or any(self._header.search(str(message.get("content"))) for message in messages):
             return None
-        spans = [turn.span(1) for turn in self._turn.finditer(text) if turn[1]]
+        options = {name: value for name, value in variables.items() if name not in ("messages", "tools", "documents")}
+        # It may go on past the header, to open the thoughts or to close them.
+        prompt = self._reply_prompt([_say("user", _FROM)], **options) if options else self._usual_prompt
+        spans = [
+            (max(turn.start(1), turn.start() + len(_shared_text(prompt, turn[0][: len(prompt)]))), turn.end())
+            for turn in self._turn.finditer(text)
+            if turn[1]
+        ]
         return spans if len(spans) == roles.count("assistant") else None
 
     def _opening(self, history: list[JsonObject]) -> str:
         """What every reply to `history` starts with or, in a format with no such header, what its last turn ends in."""
         answer = _say("assistant", _TO)
         replies = [answer], [answer, _say("user")], [_call(_TO)], [answer | {"reasoning_content": _TO, "thinking": _TO}]
-        gaps = [self._gap(history), *filter(None, (self._gap(history + reply, until=_TO) for reply in replies))]
+        gaps = [self._gap(history), *filter(None, (self._gap(history + reply, _TO) for reply in replies))]
         shared = _shared_text(*gaps)
         opening = shared.removeprefix(self._gap(history).removesuffix(self._reply_prompt(history)))
         return (opening if opening.strip() else shared).rpartition(_NAME)[2]
 
-    def _reply_prompt(self, history: list[JsonObject]) -> str:
-        prompted = self._gap(history)
-        return prompted.removeprefix(_shared_text(prompted, self._gap(history, opens=False)))
+    def _reply_prompt(self, history: list[JsonObject], /, **options: Any) -> str:
+        prompted, bare = (self._gap(history, **options | {"add_generation_prompt": opens}) for opens in (True, False))
+        return prompted.removeprefix(_shared_text(prompted, bare))
 
-    def _gap(
-        self,
-        messages: list[JsonObject],
-        tools: list[JsonObject] | None = None,
-        *,
-        until: str = r"\Z",
-        opens: bool = True,
-    ) -> str:
+    def _gap(self, messages: list[JsonObject], until: str = r"\Z", /, **options: Any) -> str:
         """What follows `_FROM`. Nothing, if the template refuses the sample or leaves its text out."""
         with suppress(FormatRefused):
-            text = self._render(messages=messages, tools=tools, add_generation_prompt=opens)
+            text = self._render(**{"messages": messages, "add_generation_prompt": True} | options)
             if gap := re.search(f"{_FROM}(.*?){until}", text, re.DOTALL):
                 return gap[1]
         return ""

@@ -1,13 +1,16 @@
 """Finds the requests in a dataset's row: lines of batch files, and the shapes that trainers read."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 lazy import ast
+
+from msgspec import Meta, Struct
 
 from zenbat.conversation import Format, JsonObject
 from zenbat.errors import InvalidField, InvalidRequest
-from zenbat.requests import detect_format
+from zenbat.limits import MAX_MESSAGES
 from zenbat.requests.marks import chat_mark, objects
+from zenbat.requests.schema import check
 
 # The fields that make a row a conversation, in the order in which they are tried.
 CONVERSATION_SHAPES = frozendict(
@@ -46,6 +49,12 @@ class Contents(NamedTuple):
     samples: list[str | Chat]
     # Whether the samples are a chosen and a rejected sequence, each of which must fit alone.
     is_pair: bool = False
+
+
+class _TrainersRow(Struct):
+    messages: Annotated[list[JsonObject], Meta(min_length=1, max_length=MAX_MESSAGES)]
+    tools: list[JsonObject] | None = None
+    chat_template_kwargs: JsonObject | None = None
 
 
 def custom_id(row: Any) -> str | None:
@@ -99,20 +108,19 @@ def read_list(turns: list[Any], name: str, beside: JsonObject, format: Format | 
 
 def template_variables(chat: Chat) -> tuple[JsonObject, list[str]]:
     """What a trainer passes to the template, as transformers hands it on, and the parts that are not text."""
-    messages = chat.body.get("messages")
-    if detect_format(chat.body | {"system": None}, chat.format) != "chat" or not isinstance(messages, list):
+    body = chat.body
+    if chat.format not in (None, "chat") or "messages" not in body:
         raise InvalidRequest("a trainer's messages are those of Chat Completions, and this row is in another format")
-    body = _converted(chat.body, _turns(messages, "messages", "user")).body
-    if not isinstance(options := body["chat_template_kwargs"] or {}, dict):
-        raise InvalidField("chat_template_kwargs: should be an object")
+    check(_TrainersRow, body)
     others = [
         f"messages[{index}].content[{position}]: {str(part.get('type'))[:100]}"
-        for index, message in enumerate(messages)
+        for index, message in enumerate(body["messages"])
         for position, part in objects(message.get("content"))
         if "text" not in part
     ]
-    shaped = list(map(_for_template, body["messages"]))
-    return options | {"messages": shaped, "tools": body["tools"], "documents": chat.body.get("documents")}, others
+    given = {"tools": body.get("tools"), "documents": body.get("documents")}
+    messages = list(map(_for_template, _with_system(body, body["messages"])))
+    return given | (body.get("chat_template_kwargs") or {}) | {"messages": messages}, others
 
 
 def _for_template(sent: JsonObject) -> JsonObject:
@@ -210,12 +218,16 @@ def _chat(row: JsonObject, messages: Any, format: Format | None) -> Chat:
 
 def _converted(row: JsonObject, messages: list[JsonObject]) -> Chat:
     """A row in a trainer's own shape, as a Chat Completions request."""
-    if row.get("system") and not (messages and messages[0].get("role") == "system"):
-        messages = [_say("system", row["system"]), *messages]
+    messages = _with_system(row, messages)
     tools = _parsed(row.get("tools") or None, "tools")
     if isinstance(tools, list):
         tools = [{"type": "function", "function": tool} if _is_bare_function(tool) else tool for tool in tools]
     return Chat({"messages": messages, "tools": tools, "chat_template_kwargs": row.get("chat_template_kwargs")}, "chat")
+
+
+def _with_system(row: JsonObject, messages: list[JsonObject]) -> list[JsonObject]:
+    has_own = bool(messages) and messages[0].get("role") == "system"
+    return [_say("system", row["system"]), *messages] if row.get("system") and not has_own else messages
 
 
 def _is_bare_function(tool: Any) -> bool:
