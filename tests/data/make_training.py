@@ -9,7 +9,7 @@ another follows, that fails: Qwen3 gets the marks by hand, and the others no ans
 
 import json
 import sys
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 
 from transformers import AutoTokenizer
@@ -68,7 +68,8 @@ def by_prefixes(tokenizer, row, ids):
             through = apply(tokenizer, row, index + 1)["input_ids"]
             if ids[: len(through)] != through:
                 return None
-            share += len(through) - len(commonprefix([before, through]))
+            shared = takewhile(lambda pair: pair[0] == pair[1], zip(before, through, strict=False))
+            share += len(through) - len(list(shared))
     return share
 
 
