@@ -26,10 +26,11 @@ bench: install .bench/installed
 parity: .venv/installed .tools/vllm/bin/vllm
 	$(BIN)/python -m parity $(ARGS)
 
-# One of vLLM's dependencies has no build for Python 3.15.
-.tools/vllm/bin/vllm:
-	uv venv --allow-existing --python 3.14 .tools/vllm
-	uv pip install --python .tools/vllm vllm==0.36.0
+# One of vLLM's dependencies has no build for Python 3.15. uv fetches 3.14 if this machine has none.
+.tools/vllm/bin/vllm: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --allow-existing --python 3.14 .tools/vllm
+	$(BIN)/uv pip install --python .tools/vllm vllm==0.36.0
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -13,10 +13,10 @@ from typing import Any
 
 import click
 
-from parity import servers
+from parity import recording, servers
 from parity.targets import MODELS, TEMPLATES, Target
 from zenbat import ZenbatError
-from zenbat.testing.comparison import FAULTS, Comparison, compare, describe, our_answer, smallest
+from zenbat.testing.comparison import FAULTS, compare, describe, our_answer, smallest, summary
 from zenbat.testing.generator import FORMATS
 
 
@@ -30,13 +30,16 @@ from zenbat.testing.generator import FORMATS
 @click.option("--refusals", is_flag=True, help="List the engine's reasons for refusing.")
 @click.option("--keep-engines", is_flag=True, help="Leave engines running. Later runs use them.")
 @click.option("--stop-engines", is_flag=True, help="Only stop the engines that were left running.")
-def main(patterns: tuple[str, ...], stop_engines: bool, **options: Any) -> None:
+@click.option("--record", is_flag=True, help="Only record the engine's answers for the tests.")
+def main(patterns: tuple[str, ...], stop_engines: bool, record: bool, **options: Any) -> None:
     """Compare token ids with vLLM's. A NAME is a model, `models`, `templates`, or a pattern: 'templates/Qwen*'."""
     targets = list(dict.fromkeys(target for pattern in patterns or ["*"] for target in _named(pattern)))
     failed = []
     for target in targets:
         if stop_engines:
             servers.stop(target)
+        elif record:
+            recording.record(target)
         elif not _agrees(target, **options):
             failed.append(target.name)
             if not options["keep_going"]:
@@ -62,12 +65,12 @@ def _agrees(target, formats, number, seed, keep_going, shrink, refusals, keep_en
         except ZenbatError as error:
             click.echo(f"{target.name}: FAILED to load: {error}")
             return False
-        ours, results = partial(our_answer, counter), []
+        judge, results = partial(compare, ours=partial(our_answer, counter), engine=server.ask), []
         for case in islice(target.cases(seed, formats), number or (300 if target.template else 3000)):
-            results.append(compare(case, ours, server.ask))
+            results.append(judge(case))
             if results[-1].outcome in FAULTS and not keep_going:
                 break
-        click.echo(f"{target.name}: {_summary(results)}")
+        click.echo(f"{target.name}: {summary(results)}")
         if refusals:
             reasons = Tally(
                 (result.engine.refusal[:110], result.outcome) for result in results if result.engine.refusal
@@ -77,19 +80,13 @@ def _agrees(target, formats, number, seed, keep_going, shrink, refusals, keep_en
         faults = [result for result in results if result.outcome in FAULTS]
         kinds = defaultdict(list)
         for fault in faults[:shrink]:
-            small = smallest(fault, ours, server.ask)
+            small = smallest(fault, judge)
             kinds[small.outcome, small.case.format, frozenset(_shape(small.case.body))].append(small)
         for same in sorted(kinds.values(), key=len, reverse=True):
             click.secho(f"  {len(same)} x {same[0].outcome}, in {same[0].case.format}:", bold=True)
             lines = [json.dumps(same[0].case.body, ensure_ascii=False), *describe(same[0], counter)]
             click.echo("\n".join(f"    {line}" for line in lines))
         return not faults
-
-
-def _summary(results: list[Comparison]) -> str:
-    outcomes = ", ".join(f"{times} {outcome}" for outcome, times in Tally(r.outcome for r in results).most_common())
-    refused = sum(result.engine.refusal is not None for result in results)
-    return f"{len(results)} requests, {refused} refused by the engine ({refused / len(results):.0%}): {outcomes}"
 
 
 def _shape(node: Any) -> Iterator[str]:

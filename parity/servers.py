@@ -49,7 +49,7 @@ class Server:
         key = hashlib.sha256(self._salt + json.dumps(case).encode()).digest()
         if (known := self._answers.get(key)) is not None:
             return Answer(*json.loads(known))
-        answer = self._engine.ask(self._target.name, case)
+        answer = self._engine.render(self._target.name, case)
         self._answers[key] = json.dumps(answer)
         return answer
 

@@ -1,4 +1,4 @@
-"""`zenbat check --against`, with a mock engine that lays out the same format in code of its own."""
+"""`zenbat check --against`, with a mock engine that answers from a model of its own."""
 
 import json
 import threading
@@ -8,19 +8,43 @@ import pytest
 
 from support.checkpoints import TURNS, checkpoint, plugin_source
 from support.command import zenbat
+from zenbat import Registry, Settings
+from zenbat.testing.comparison import our_answer
+from zenbat.testing.generator import Case
 
 KEY = "engine-secret"
+FORMATS = {"/v1/chat/completions": "chat", "/v1/messages": "messages", "/v1/responses": "responses"}
+HOSTED = plugin_source("Hosted", "rules=hosted", "from zenbat_models._hosted import hosted")
+ROLES = TURNS + "{% if enable_thinking is false %}<quick>{% endif %}"
 
 
-def prompt_tokens(body):
-    def text(content):
-        return "\n".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
+class Engine(ThreadingHTTPServer):
+    """As `vllm serve`, which turns its render routes off unless it is told otherwise."""
 
-    return len("".join(f"<{message['role']}>{text(message['content'])}" for message in body["messages"]).encode())
+    renders = False
+    routes = FORMATS
 
+    def serve(self, template):
+        folder = checkpoint(self.folder / "engine", {"chat_template.jinja": template})
+        self.counter = Registry.discover(Settings()).counter(str(folder))
 
-def counts(body):
-    return 200, {"usage": {"prompt_tokens": prompt_tokens(body)}}
+    def answer(self, path, body):
+        route = path.removesuffix("/render")
+        if route not in self.routes or (route != path and not self.renders):
+            return 403 if route in self.routes else 404, {"error": {"message": "not here"}}
+        tokens, ids, refusal, _ = our_answer(self.counter, Case(FORMATS[route], body))
+        if refusal:
+            return 400, {"error": {"message": refusal}}
+        if route == "/v1/messages":
+            usage = {"input_tokens": 1, "cache_read_input_tokens": tokens - 1, "cache_creation_input_tokens": None}
+        else:
+            usage = {"input_tokens" if route == "/v1/responses" else "prompt_tokens": tokens}
+        return 200, {"usage": usage} if route == path else {"token_ids": ids}
+
+    def check(self, *arguments, path="", key=KEY):
+        options = ["--against", f"http://127.0.0.1:{self.server_port}{path}", "--plugin-dir", self.folder]
+        environment = {"ZENBAT_ENGINE_KEY": key, "NO_PROXY": "127.0.0.1"}
+        return zenbat("check", *arguments, *options, "--requests", 60, env=environment)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -31,7 +55,9 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append((self.path, body))
         key = self.headers["authorization"]
-        self.reply(*(self.server.answer(body) if key == f"Bearer {KEY}" else (401, {"error": f"bad key {key}"})))
+        if key != f"Bearer {KEY}":
+            return self.reply(401, {"error": f"bad key {key}"})
+        return self.reply(*self.server.answer(self.path, body))
 
     def reply(self, status, body):
         self.send_response(status)
@@ -44,66 +70,60 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def engine(tmp_path):
-    checkpoint(tmp_path, {"mine.py": plugin_source("Mine")})
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-
-        def check(*arguments, path="", key=KEY):
-            url = f"http://127.0.0.1:{server.server_port}{path}"
-            environment = {"ZENBAT_ENGINE_KEY": key, "NO_PROXY": "127.0.0.1"}
-            return zenbat("check", *arguments, "--against", url, "--plugin-dir", tmp_path, env=environment)
-
-        server.requests, server.answer, server.check = [], counts, check
+    checkpoint(tmp_path, {"mine.py": plugin_source("Mine"), "hosted.py": HOSTED, "chat_template.jinja": ROLES})
+    with Engine(("127.0.0.1", 0), Handler) as server:
+        server.folder, server.requests = tmp_path, []
+        server.serve(ROLES)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-def test_differences_on_purpose_are_set_apart(engine):
-    result = engine.check("mine", "--json", "--engine-model", "org/served", path="/v1/")
-    compared = json.loads(result.stdout)["models"][0]["engine"]
-    assert (result.returncode, compared["differ"]) == (0, [])
-    assert {"developer", "empty_messages"} <= {case["scenario"] for case in compared["on_purpose"]}
-    sent = {(path, body["model"], body["max_tokens"]) for path, body in engine.requests}
-    assert sent == {("/v1/chat/completions", "org/served", 1)}
+def compared(result):
+    return json.loads(result.stdout)["models"][0]["engine"]
 
 
-def test_each_other_difference_is_shown(engine):
-    def answer(body):
-        if body.get("reasoning_effort"):
-            return 400, {"error": "no efforts here"}
-        is_late = body["messages"][-1]["role"] == "system"
-        return 200, {"usage": {"prompt_tokens": prompt_tokens(body) + 3 * is_late}}
-
-    engine.answer = answer
-    result = engine.check()
-    differ = result.stdout.partition("Counts differ:\n")[2].partition("  Set apart")[0].splitlines()
-    assert result.returncode == 1
-    assert [line.split(":")[0].strip() for line in differ] == ["system_last", "effort_high"]
-    assert differ[0].endswith("(+3)")
-    assert "no efforts here" in differ[1]
-
-
-def test_system_text_that_we_move_differs_on_purpose(engine, tmp_path):
-    first_only = TURNS.replace("in messages", "in messages if m.role != 'system' or m is sameas messages[0]")
-    (tmp_path / "chat_template.jinja").write_text(first_only)
-    result = engine.check("mine")
+def test_only_the_hosted_rules_may_differ(engine):
+    result = engine.check("hosted", "--json", "--engine-model", "org/served", path="/v1/")
     assert result.returncode == 0
-    assert "system_late: zenbat" in result.stdout.partition("on purpose:")[2]
+    assert compared(result)["outcomes"].keys() >= {"same", "differs by the hosted rules"}
+    assert {body["model"] for _, body in engine.requests} == {"org/served"}
+    assert {body["max_tokens"] for path, body in engine.requests if path == "/v1/chat/completions"} == {1}
+
+    engine.serve(ROLES.replace("{{ m.role }}", "{{ m.role[:4] }}"))
+    assert engine.check("hosted").returncode == 1
+
+
+def test_a_difference_in_the_ids_alone_is_shrunk_and_shown(engine):
+    engine.renders = True
+    engine.serve(ROLES.replace("quick", "brisk"))
+    result = engine.check()
+    lines = [line.strip() for line in result.stdout.partition("Differs, in ")[2].splitlines()]
+    assert result.returncode == 1
+    assert len(json.loads(lines[1]).get("messages", "?")) == 1
+    assert [line[0] + line[-8:-1] for line in lines[4:6]] == ["-<brisk>", "+<quick>"]
+
+
+def test_formats_that_the_engine_lacks_are_left_out(engine):
+    engine.routes = ["/v1/chat/completions"]
+    result = engine.check("mine", "--json")
+    assert (result.returncode, compared(result)["formats"]) == (0, ["chat"])
+    assert sum(compared(result)["outcomes"].values()) == 60
 
 
 @pytest.mark.parametrize(
     ("answer", "key", "message"),
     [
-        (counts, "wrong-secret", "ZENBAT_ENGINE_KEY"),
-        (lambda body: (404, {"error": "no such model"}), KEY, "--engine-model"),
-        (lambda body: (500, {}), KEY, "HTTP 500"),
-        (lambda body: (200, {"usage": None}), KEY, "without usage.prompt_tokens"),
+        (None, "wrong-secret", "ZENBAT_ENGINE_KEY"),
+        ((404, {"error": "no such model"}), KEY, "--engine-model"),
+        ((500, {}), KEY, "HTTP 500"),
+        ((200, {"usage": None}), KEY, "without usage.prompt_tokens"),
     ],
 )
 def test_an_engine_that_gives_no_counts_is_one_error(engine, answer, key, message):
-    engine.answer = answer
+    engine.answer = lambda path, body: answer
     result = engine.check("mine", key=key)
-    assert (result.returncode, len(engine.requests), result.stderr.count("\n")) == (1, 1, 1)
+    assert (result.returncode, len(engine.requests), result.stderr.count("\n")) == (1, 2, 1)
     assert message in result.stderr
     assert "secret" not in result.stderr
 

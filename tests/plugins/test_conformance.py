@@ -62,14 +62,12 @@ def test_a_whole_template_passes():
     [
         (editing(lambda i, m: m.role != "user" and m), "user", "user text"),
         (editing(lambda i, m: m.role != "system" and m), "system", "system text"),
-        (editing(lambda i, m: (m.role != "system" or i == 0) and m), "system_late", "a later system message"),
         (editing(lambda i, m: m.role != "assistant" and m), "multi_turn", "assistant text"),
         (editing(lambda i, m: m.role != "tool" and m), "tool_call", "a tool result"),
         (editing(lambda i, m: replace(m, parts=m.parts[:1])), "user_parts", "user text"),
         (editing(lambda i, m: replace(m, parts=m.parts[:1]) if m.call_id else m), "result_parts", "a tool result"),
         (editing(lambda i, m: replace(m, parts=[p[:2000] for p in m.parts])), "long_text", "user text"),
         (editing(lambda i, m: i < 20 and m), "long_history", "user text"),
-        (editing(lambda i, m: replace(m, calls=m.calls[:1])), "results_out_of_order", "a call's arguments"),
         (
             editing(lambda i, m: replace(m, calls=[replace(call, arguments={}) for call in m.calls])),
             "tool_call",
@@ -77,7 +75,6 @@ def test_a_whole_template_passes():
         ),
         (without_descriptions, "tool", "a tool's declaration"),
         (lambda c: write(replace(c, tools=c.tools[:1])), "tools_and_system", "a tool's declaration"),
-        (lambda c: write(c) + str(c.messages[0].origin), "system", "the formats disagree"),
         (lambda c, calls=itertools.count(): write(c) + str(next(calls)), "user", "not deterministic"),  # noqa: B008
         (lambda c: c.tools.clear() or write(c), "tool", "changes the conversation"),
         (lambda c: write(c) + c.messages[-1].parts[0], "null_result", "crashes with IndexError"),
@@ -87,6 +84,12 @@ def test_a_whole_template_passes():
 def test_a_faulty_template_is_caught(render, scenario, message):
     failures = report_on(render).failures
     assert any(found.scenario == scenario and message in found.message for found in failures), failures
+
+
+def test_a_later_system_message_that_counts_list_as_lost_is_a_note():
+    report = report_on(editing(lambda i, m: (m.role != "system" or i == 0) and m))
+    assert report.ok
+    assert "system_late" in [note.scenario for note in report.notes]
 
 
 def test_a_refusal_is_a_note_unless_nothing_is_taken():

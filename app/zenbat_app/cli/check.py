@@ -2,35 +2,50 @@
 
 import json
 import os
+from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import click
 
 from zenbat_app.cli.options import json_option, with_settings
 from zenbat_app.cli.plugins import discover_quietly
 from zenbat_app.cli.terminal import printable
+lazy from zenbat import Counter, Registry, Settings
+lazy from zenbat.testing import Finding, check, counter_for
+lazy from zenbat.testing.comparison import FAULTS, compare, describe, our_answer, smallest, summary
+lazy from zenbat.testing.generator import cases
+lazy from zenbat_app.cli.engine import KEY_VARIABLE, Engine
 
-if TYPE_CHECKING:
-    from zenbat import Counter, Registry, Settings
-    from zenbat.testing import Finding
-    from zenbat_app.cli.engine import Engine
+# Shrinking one difference takes about a hundred requests.
+_DIFFERENCES_SHOWN = 3
 
 
 @click.command("check")
 @click.argument("models", nargs=-1, metavar="[MODEL]...")
 @click.option("--against", metavar="URL", help="Compare with this serving engine.  [its key: ZENBAT_ENGINE_KEY]")
 @click.option("--engine-model", metavar="NAME", help="The engine's name for the model, if it is not the id.")
+@click.option("--requests", type=click.IntRange(1), default=300, show_default=True, help="How many to compare.")
+@click.option("--seed", default=0, show_default=True, help="Another seed gives other requests.")
 @json_option
 @with_settings
 def command(
-    settings: Settings, models: tuple[str, ...], against: str | None, engine_model: str | None, as_json: bool
+    settings: Settings,
+    models: tuple[str, ...],
+    against: str | None,
+    engine_model: str | None,
+    requests: int,
+    seed: int,
+    as_json: bool,
 ) -> int:
     """Run the conformance scenarios on models, by default on all of them.
 
-    The exit status is 1 if a model fails, is unavailable or differs from the engine other than on purpose.
+    The exit status is 1 if a model fails, is unavailable or differs from the engine other than by the hosted rules.
     """
     if engine_model and (against is None or len(models) != 1):
         raise click.UsageError("--engine-model needs --against and exactly one MODEL")
@@ -41,13 +56,14 @@ def command(
     with ExitStack() as stack:
         engine = None
         if against is not None:
-            from zenbat_app.cli.engine import KEY_VARIABLE, Engine
-
             engine = stack.enter_context(closing(Engine(against, os.environ.get(KEY_VARIABLE))))
         for counter, name in _chosen(registry, models, engine):
-            results.append(_check(counter, engine, engine_model or name))
+            results.append(result := _check(counter, needs_template=engine is not None))
+            if engine and not result["unavailable"]:
+                result["engine"] = _compare(counter, settings, engine, engine_model or name, requests, seed)
+                result["ok"] &= not result["engine"]["differences"]
             if not as_json:
-                click.echo("\n".join(map(printable, _lines(results[-1]))))
+                click.echo("\n".join(map(printable, _lines(result))))
     # With no model named, the whole installation is in question.
     ok = all(result["ok"] for result in results) and bool(models or not registry.problems)
     if as_json:
@@ -69,14 +85,12 @@ def _chosen(registry: Registry, models: tuple[str, ...], engine: Engine | None) 
     )
 
 
-def _check(counter: Counter, engine: Engine | None, name: str) -> dict[str, Any]:
-    from zenbat.testing import check
-
-    if counter.model.tokenizer is None or (engine and counter.model.template is None):
+def _check(counter: Counter, *, needs_template: bool) -> dict[str, Any]:
+    if counter.model.tokenizer is None or (needs_template and counter.model.template is None):
         lacks = "chat template" if counter.model.tokenizer else "tokenizer"
         raise click.ClickException(f"{counter.model.id} has no {lacks}, so there is nothing to compare or check")
     report = check(counter)
-    result = {
+    return {
         "model": report.model,
         "ok": report.ok,
         "checked": report.checked,
@@ -84,14 +98,27 @@ def _check(counter: Counter, engine: Engine | None, name: str) -> dict[str, Any]
         "failures": by_message(report.failures),
         "notes": by_message(report.notes),
     }
-    if engine and not report.unavailable and not any(f.message.startswith("crashes") for f in report.failures):
-        compared = list(engine.compare(counter, name))
-        unequal = [case._asdict() for case in compared if case.ours != case.engine]
-        differs = [case for case in unequal if not case["on_purpose"]]
-        on_purpose = [case for case in unequal if case["on_purpose"]]
-        result["engine"] = {"agree": len(compared) - len(unequal), "differ": differs, "on_purpose": on_purpose}
-        result["ok"] = report.ok and not differs
-    return result
+
+
+def _compare(counter: Counter, settings: Settings, engine: Engine, name: str, number: int, seed: int) -> dict[str, Any]:
+    model, without_rules = counter.model, None
+    if model.rules:
+        without_rules = partial(
+            our_answer, counter_for(replace(model, rules=None), Settings(model_dir=settings.model_dir))
+        )
+    ask, formats = engine.connect(name)
+    judge = partial(compare, ours=partial(our_answer, counter), engine=ask, without_rules=without_rules)
+    results = list(map(judge, islice(cases(seed, formats, images=model.images is not None), number)))
+    faults = [result for result in results if result.outcome in FAULTS]
+    shown = [smallest(fault, judge) for fault in faults[:_DIFFERENCES_SHOWN]]
+    return {
+        "formats": formats,
+        "summary": summary(results),
+        "outcomes": Tally(result.outcome for result in results),
+        "differences": [
+            {"outcome": found.outcome, **found.case._asdict(), "answers": describe(found, counter)} for found in shown
+        ],
+    }
 
 
 def by_message(findings: list[Finding]) -> list[dict[str, Any]]:
@@ -117,16 +144,7 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     for label, key in (("failure", "failures"), ("note", "notes")):
         yield from (finding_line(label, finding) for finding in result[key])
     if engine := result.get("engine"):
-        yield f"  The engine agrees on {engine['agree']} scenarios."
-        for title, key in (("Counts differ:", "differ"), ("Set apart, as our rules differ on purpose:", "on_purpose")):
-            if engine[key]:
-                yield f"  {title}"
-                yield from map(_comparison, engine[key])
-
-
-def _comparison(case: dict[str, Any]) -> str:
-    ours = "refuses" if case["ours"] is None else case["ours"]
-    theirs = case["engine_error"] or case["engine"]
-    difference = "" if None in (case["ours"], case["engine"]) else f" ({case['engine'] - case['ours']:+})"
-    rule = f"; {case['on_purpose']}" if case["on_purpose"] else ""
-    return f"    {case['scenario']}: zenbat {ours}, engine {theirs}{difference}{rule}"
+        yield f"  Compared in {', '.join(engine['formats'])}: {engine['summary']}"
+        for found in engine["differences"]:
+            yield f"  {found['outcome'].capitalize()}, in {found['format']}:"
+            yield from (f"    {line}" for line in (json.dumps(found["body"], ensure_ascii=False), *found["answers"]))

@@ -1,18 +1,25 @@
-"""Compares our counts with those of the operator's serving engine."""
+"""Asks the operator's serving engine for a request's tokens."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import httpx
 
-from zenbat import Counter, FormatRefused, ZenbatError
-from zenbat.testing import SCENARIOS, departure
+from zenbat import Format, JsonObject, ZenbatError
 from zenbat.testing.comparison import Answer
 from zenbat.testing.generator import Case
 
 _ROUTES = {"chat": "/v1/chat/completions", "messages": "/v1/messages", "responses": "/v1/responses"}
+_GREETING = [{"role": "user", "content": "Hello"}]
+# Messages leaves out of `input_tokens` what the prefix cache held.
+_INPUT_FIELDS = {
+    "chat": ("prompt_tokens",),
+    "messages": ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+    "responses": ("input_tokens",),
+}
 KEY_VARIABLE = "ZENBAT_ENGINE_KEY"
-# With one of these, every other scenario would fail in the same way.
+# With one of these, every other request would fail in the same way.
 _REMEDIES = {
     401: f"put the engine's key in {KEY_VARIABLE}",
     403: f"put the engine's key in {KEY_VARIABLE}",
@@ -24,16 +31,6 @@ _REMEDIES = {
 
 class EngineError(ZenbatError):
     pass
-
-
-class Comparison(NamedTuple):
-    scenario: str
-    # None where that side gives no count.
-    ours: int | None
-    engine: int | None
-    engine_error: str | None
-    # The counting rule that departs from engines in this scenario, if one does.
-    on_purpose: str | None
 
 
 class Engine:
@@ -64,36 +61,46 @@ class Engine:
         except ValueError, LookupError, TypeError:
             raise EngineError(f"{self._name} does not list its models; name the MODEL to compare") from None
 
-    def compare(self, counter: Counter, model_name: str) -> Iterator[Comparison]:
-        for scenario in SCENARIOS:
-            try:
-                ours = int(counter.count(scenario.body, "chat"))
-            except FormatRefused:
-                ours = None
-            tokens, error = self._count({**scenario.body, "model": model_name, "max_tokens": 1})
-            if error and scenario is SCENARIOS[0]:
-                raise EngineError(f"{self._name} does not take one user message for {model_name}: {error}")
-            yield Comparison(scenario.name, ours, tokens, error, departure(counter, scenario))
+    def connect(self, model_name: str) -> tuple[Callable[[Case], Answer], list[Format]]:
+        """A way to ask for this model, and the formats that the engine takes. Rendering is free, where it is on."""
+        greetings = [
+            Case("chat", {"messages": _GREETING}),
+            Case("messages", {"messages": _GREETING, "max_tokens": 1}),
+            Case("responses", {"input": _GREETING}),
+        ]
+        ask = partial(self.generate, model_name)
+        with suppress(EngineError):
+            if self.render(model_name, greetings[0]).ids:
+                ask = partial(self.render, model_name)
+        if refusal := ask(greetings[0]).refusal:
+            raise EngineError(f"{self._name} does not take one user message for {model_name}: {refusal}")
+        formats: list[Format] = ["chat"]
+        for greeting in greetings[1:]:
+            with suppress(EngineError):
+                formats += [greeting.format] if ask(greeting).tokens else []
+        return ask, formats
 
-    def ask(self, model_name: str, case: Case) -> Answer:
+    def render(self, model_name: str, case: Case) -> Answer:
         body = case.body | {"model": model_name, "mm_payload": "none"}
         response = self._send("POST", f"{_ROUTES[case.format]}/render", body)
         if response.is_error:
             return Answer(refusal=self._describe(response))
-        ids = response.json()["token_ids"]
-        return Answer(len(ids), ids)
-
-    def _count(self, body: dict[str, Any]) -> tuple[int | None, str | None]:
-        response = self._send("POST", "/v1/chat/completions", body)
-        if response.is_error:
-            return None, self._describe(response)
         try:
-            tokens = response.json()["usage"]["prompt_tokens"]
+            ids = response.json()["token_ids"]
+            return Answer(len(ids), ids)
         except ValueError, LookupError, TypeError:
-            tokens = None
-        if type(tokens) is not int:
-            raise EngineError(f"{self._name} answers without usage.prompt_tokens; check the address")
-        return tokens, None
+            raise EngineError(f"{self._name} answers without token_ids; check the address") from None
+
+    def generate(self, model_name: str, case: Case) -> Answer:
+        response = self._send("POST", _ROUTES[case.format], case.body | _shortest_reply(case) | {"model": model_name})
+        if response.is_error:
+            return Answer(refusal=self._describe(response))
+        first, *others = _INPUT_FIELDS[case.format]
+        try:
+            usage = response.json()["usage"]
+            return Answer(sum([usage[first], *(usage.get(name) or 0 for name in others)]))
+        except ValueError, LookupError, TypeError:
+            raise EngineError(f"{self._name} answers without usage.{first}; check the address") from None
 
     def _send(self, method: str, path: str, body: object = None) -> httpx.Response:
         url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
@@ -115,3 +122,10 @@ class Engine:
         # Some servers quote the key that they refuse.
         text = text.replace(self._key, "***") if self._key else text
         return f"HTTP {response.status_code} {' '.join(text.split())[:200]}".strip()
+
+
+def _shortest_reply(case: Case) -> JsonObject:
+    if case.format == "responses":
+        return {"max_output_tokens": 16, "store": False}
+    # A budget for thinking must be below the limit.
+    return {"max_tokens": case.body.get("thinking", {}).get("budget_tokens", 0) + 1}

@@ -4,10 +4,9 @@ from zenbat.counting import Counter
 from zenbat.plugin.model import Model
 from zenbat.registry import Registry
 from zenbat.settings import Settings
-from zenbat.testing.conformance import Finding, Report, check, departure
-from zenbat.testing.scenarios import SCENARIOS, Scenario
+from zenbat.testing.conformance import Finding, Report, check
 
-__all__ = ["SCENARIOS", "Finding", "Report", "Scenario", "assert_conforms", "check", "counter_for", "departure"]
+__all__ = ["Finding", "Report", "assert_conforms", "check", "counter_for"]
 
 
 def counter_for(model: Model | str, settings: Settings | None = None) -> Counter:

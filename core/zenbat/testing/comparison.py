@@ -1,7 +1,8 @@
 """Sets our prompt for a request beside a serving engine's."""
 
 import re
-from collections.abc import Callable
+from collections import Counter as Tally
+from collections.abc import Callable, Sequence
 from difflib import unified_diff
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -16,10 +17,19 @@ from zenbat.testing.shrinking import shrink
 _NOT_IN_SCHEMA = re.compile(
     r"validation errors?(:| for ValidatorIterator)|Encrypted content is not supported"
     r"|Unsupported (input item|chat content part) type|`tools` must not be an empty array"
+    # A bare string among the parts, in the formats that are not a template.
+    r"|'str' object has no attribute 'get'"
 )
 
 type Outcome = Literal[
-    "same", "both refuse", "outside the engine's schema", "differs", "only we refuse", "only we count", "we crash"
+    "same",
+    "both refuse",
+    "outside the engine's schema",
+    "differs by the hosted rules",
+    "differs",
+    "only we refuse",
+    "only we count",
+    "we crash",
 ]
 FAULTS: frozenset[Outcome] = frozenset({"differs", "only we refuse", "only we count", "we crash"})
 
@@ -56,9 +66,13 @@ def our_answer(counter: Counter, case: Case) -> Answer:
         return Answer(refusal=f"{type(error).__name__}: {error}", crashed=True)
 
 
-def compare(case: Case, ours: Ask, engine: Ask) -> Comparison:
-    answers = ours(case), engine(case)
-    return Comparison(case, *answers, _outcome(*answers))
+def compare(case: Case, ours: Ask, engine: Ask, without_rules: Ask | None = None) -> Comparison:
+    """`without_rules` gives our answer for a model with a host's rules, when these are left out."""
+    answer, reference = ours(case), engine(case)
+    outcome = _outcome(answer, reference)
+    if without_rules and outcome in FAULTS - {"we crash"} and _outcome(without_rules(case), reference) not in FAULTS:
+        outcome = "differs by the hosted rules"
+    return Comparison(case, answer, reference, outcome)
 
 
 def _outcome(ours: Answer, engine: Answer) -> Outcome:
@@ -83,11 +97,17 @@ def _without_repeats(ids: list[int]) -> list[int]:
     return [token for token, _ in groupby(ids)]
 
 
-def smallest(found: Comparison, ours: Ask, engine: Ask) -> Comparison:
+def smallest(found: Comparison, judge: Callable[[Case], Comparison]) -> Comparison:
     """The smallest request in reach that has the same outcome."""
     format = found.case.format
-    body = shrink(found.case.body, lambda body: compare(Case(format, body), ours, engine).outcome == found.outcome)
-    return compare(Case(format, body), ours, engine)
+    body = shrink(found.case.body, lambda body: judge(Case(format, body)).outcome == found.outcome)
+    return judge(Case(format, body))
+
+
+def summary(results: Sequence[Comparison]) -> str:
+    outcomes = ", ".join(f"{times} {outcome}" for outcome, times in Tally(r.outcome for r in results).most_common())
+    refused = sum(result.engine.refusal is not None for result in results)
+    return f"{len(results)} requests, {refused} refused by the engine ({refused / len(results):.0%}): {outcomes}"
 
 
 def describe(found: Comparison, counter: Counter) -> list[str]:

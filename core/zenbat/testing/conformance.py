@@ -6,15 +6,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from zenbat.conversation import Prompt, prompt_text
+from zenbat.conversation import JsonObject, Prompt, prompt_text
 from zenbat.counting import Counter
 from zenbat.errors import FormatRefused, ModelUnavailable
 from zenbat.requests import read_request
 from zenbat.templates.jinja import JinjaTemplate
-from zenbat.testing.scenarios import KINDS, SCENARIOS, TEXTS, Scenario
+from zenbat.testing.scenarios import KINDS, SCENARIOS, TEXTS, marks
 
 # Where `Counter.uncounted` lists these, they are not lost in silence: every count says that they are left out.
-_REPORTED_AS = {KINDS["ZBTOOL"]: ": tools are not", KINDS["ZBCALL"]: ": tool calls are not"}
+_REPORTED_AS = {
+    KINDS["ZBTOOL"]: ": tools are not",
+    KINDS["ZBCALL"]: ": tool calls are not",
+    KINDS["ZBLATE"]: ": some of its text is not",
+}
 # Longer than any length at which a tokenizer file is likely to truncate.
 _MANY_WORDS = 40_000
 
@@ -43,14 +47,14 @@ class Report:
 
 
 def check(counter: Counter) -> Report:
-    """Looks for lost text, formats that disagree, answers that vary and crashes. It cannot know the right count."""
+    """Looks for lost text, answers that vary and crashes. It cannot know the right count."""
     report = Report(counter.model.id)
     checks: dict[str, Callable[[], Iterator[str]]] = {
         f"text_{name}": partial(_check_text, counter, text) for name, text in TEXTS.items()
     }
     checks["text_lengths"] = partial(_check_lengths, counter)
     if counter.model.template:
-        checks |= {scenario.name: partial(_check_chat, counter, scenario, report.notes) for scenario in SCENARIOS}
+        checks |= {name: partial(_check_chat, counter, name, body, report.notes) for name, body in SCENARIOS.items()}
     for name, run in checks.items():
         try:
             for message in run():
@@ -61,23 +65,12 @@ def check(counter: Counter) -> Report:
         except FormatRefused as error:
             # A Jinja template refuses with raise_exception. Any other error in it is a fault.
             broke = isinstance(counter.model.template, JinjaTemplate) and error.__cause__ is not None
-            findings = report.failures if broke or name == SCENARIOS[0].name else report.notes
+            findings = report.failures if broke or name == "user" else report.notes
             findings.append(Finding(name, f"refused: {error}"))
         except Exception as error:
             report.failures.append(Finding(name, f"crashes with {type(error).__name__}: {error}"))
         report.checked += 1
     return report
-
-
-def departure(counter: Counter, scenario: Scenario) -> str | None:
-    """The counting rule, if any, that makes this model's count of the scenario differ from an engine's on purpose."""
-    if scenario.departs_if_same_as is None:
-        return scenario.departure
-    try:
-        own, other = (counter.render(read_request(body)) for body in (scenario.body, scenario.departs_if_same_as))
-    except FormatRefused:
-        return None
-    return scenario.departure if own == other else None
 
 
 def _check_text(counter: Counter, text: str) -> Iterator[str]:
@@ -99,18 +92,18 @@ def _check_lengths(counter: Counter) -> Iterator[str]:
         yield "a longer text does not count more: the tokenizer truncates"
 
 
-def _check_chat(counter: Counter, scenario: Scenario, notes: list[Finding]) -> Iterator[str]:
+def _check_chat(counter: Counter, name: str, body: JsonObject, notes: list[Finding]) -> Iterator[str]:
     # Copies, so that a template that edits its input cannot spoil the scenario.
-    conversation, untouched = (read_request(deepcopy(scenario.body), "chat") for _ in range(2))
+    conversation, untouched = (read_request(deepcopy(body), "chat") for _ in range(2))
     prompt = counter.render(conversation)
     if conversation != untouched:
         yield "the template changes the conversation that it is given"
         return
 
     text, uncounted = prompt_text(prompt), counter.uncounted(conversation)
-    for kind in dict.fromkeys(kind for mark, kind in scenario.marks.items() if mark not in text):
+    for kind in dict.fromkeys(kind for mark, kind in marks(body).items() if mark not in text):
         if kind in _REPORTED_AS and any(_REPORTED_AS[kind] in path for path in uncounted):
-            notes.append(Finding(scenario.name, f"the format has no place for {kind}; counts list it as uncounted"))
+            notes.append(Finding(name, f"the format has no place for {kind}; counts list it as uncounted"))
         else:
             yield f"loses text: {kind} is missing from the prompt"
 
@@ -118,9 +111,6 @@ def _check_chat(counter: Counter, scenario: Scenario, notes: list[Finding]) -> I
         yield "is not deterministic: the same request gives different prompts"
         return
     yield from _check_count(counter, prompt)
-    for name, twin in scenario.twins.items():
-        if counter.render(read_request(deepcopy(twin) | {"format": name})) != prompt:
-            yield f"the formats disagree: `{name}` gives another prompt than `chat`"
 
 
 def _check_count(counter: Counter, prompt: Prompt) -> Iterator[str]:
