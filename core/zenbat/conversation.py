@@ -123,6 +123,8 @@ class Conversation(Struct, frozen=True):
     # The types of all the tools that were sent. None, unlike (), means that a template gets no list of tools at all.
     tool_types: tuple[str, ...] | None = None
     add_special_tokens: bool = False
+    # Whether the request has `chat_template_kwargs`, even an empty one.
+    sends_options: bool = False
     # The number of tokens to which the engine is asked to cut the prompt.
     truncate_to: int | None = None
 

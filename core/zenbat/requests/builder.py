@@ -134,6 +134,7 @@ class Builder:
             self._head + self.messages,
             self._tools,
             options,
+            sends_options=body.get("chat_template_kwargs") is not None,
             tool_paths=self._tool_paths,
             images=self._images,
             uncounted=self._uncounted,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
-from zenbat.conversation import Conversation, JsonObject, Message, kind_of
+from zenbat.conversation import Conversation, JsonObject, Message, Part, kind_of
 from zenbat.errors import InvalidRequest
 from zenbat.images import image_size
 from zenbat.requests import known_fields as known
@@ -124,7 +124,7 @@ def _read_texts(builder: Builder, content: Any, parent: str, origin: int) -> tup
         if isinstance(part, str):
             texts.append(part)
         elif key := _TEXT_KEYS.get(part["type"]):
-            texts.append(part.get(key) or "")
+            texts.append(Part(part.get(key) or "", "refusal") if key == "refusal" else part.get(key) or "")
             if not _PART_FIELDS[key].issuperset(part):
                 builder.skip_unknown(part, _PART_FIELDS[key], f"{parent}[{position}]", origin)
         elif part["type"] == "input_image" and part.get("image_url"):

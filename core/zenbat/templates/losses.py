@@ -6,11 +6,11 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Format, JsonObject, Message, Part, Uncounted, with_text
+from zenbat.conversation import Conversation, Format, JsonObject, Message, Part, Uncounted, kind_of, with_text
 from zenbat.templates.samples import samples
 
 _MARKER = re.compile(r"zb9q(\d+)q")
-_TOOLS = ("tools",)
+_TOOLS, _RARE = ("tools",), ("rare parts",)
 
 type _Shape = tuple[object, ...]
 
@@ -92,12 +92,20 @@ def _shapes(conversation: Conversation) -> list[_Shape]:
     messages = conversation.messages
     shapes: list[_Shape] = [
         (m.sent_role or m.role, len(m.parts) > 1, len(m.calls) > 0, m.fields is None, m.kind == "message")
+        + (_RARE if m.parts and (m.listed or type(m.parts[0]) is not str) and _has_rare_parts(m) else ())
         for m in messages
     ]
     # A first system message may give way to a later one, so alone it has a shape of its own.
     if messages and messages[0].role == "system" and [m.role for m in messages].count("system") == 1:
         shapes[0] += ("alone",)
     return shapes
+
+
+def _has_rare_parts(message: Message) -> bool:
+    """Harmony drops thinking and refusal parts, and all of a reply whose first part is empty."""
+    return any(kind_of(part) in ("thinking", "refusal") for part in message.parts) or (
+        message.role == "assistant" and not message.parts[0]
+    )
 
 
 def _is_prose(part: str) -> bool:
