@@ -33,21 +33,40 @@ _WATCH = """() => {
 }"""
 
 
+# The browsers' own calls home are switched off, and any that remains finds no host and no proxy.
+_CHROMIUM_FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-extensions",
+    "--disable-features=AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
+_FIREFOX_PREFERENCES = {
+    "media.gmp-manager.updateEnabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    # Dark, and Chromium is light, so the tests see both schemes.
+    "layout.css.prefers-color-scheme.content-override": 0,
+}
+
+
 def _which(*names):
     return next(filter(None, map(shutil.which, names)), None)
 
 
 def _chromium():
     options = webdriver.ChromeOptions()
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "disable-background-networking",
-        "disable-component-update",
-    ):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    for flag in _CHROMIUM_FLAGS:
+        options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")
     return webdriver.Chrome, webdriver.ChromeService, options
@@ -56,10 +75,8 @@ def _chromium():
 def _firefox():
     options = webdriver.FirefoxOptions()
     options.add_argument("--headless")
-    options.set_preference("network.dns.disabled", True)
-    options.set_preference("network.proxy.type", 0)
-    # Dark, and Chromium is light, so the tests see both schemes.
-    options.set_preference("layout.css.prefers-color-scheme.content-override", 0)
+    for name, value in _FIREFOX_PREFERENCES.items():
+        options.set_preference(name, value)
     return webdriver.Firefox, webdriver.FirefoxService, options
 
 
