@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(shutil.which("curl") is None, reason="curl is no
 
 AWKWARD = "it's \"$HOME\" `touch ran` $(touch ran) '; touch ran; ' \\n \\ !! %s 🦜\nJSON\n\t"
 # JavaScript would round the integer, drop the `.0` and put "1" first.
-SCHEMA = '{"z": 18446744073709551617, "2": 1.0, "1": {"model": "a,}\\"\\\\"}}'
+SCHEMA = '{"type": "object", "z": 18446744073709551617, "2": 1.0, "1": {"model": "a,}\\"\\\\"}}'
 
 
 def run(command, folder, **env):
