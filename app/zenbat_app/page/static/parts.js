@@ -29,15 +29,15 @@ export function showParts(replied) {
   if (largest) byId("largest").replaceChildren("Largest part: ", ...title(largest), ` ${percent(largest.tokens / (total(parts) || 1))}`);
 }
 
-function groupOf({ kind, label, holds = [] }) {
+function groupOf({ kind, label, holds }) {
   if (kind !== "message") return kind;
   if (holds.includes("tool_result")) return "result";
   return label === "user" ? "user" : "assistant";
 }
 
-function nameOf({ kind, label, holds = [], tools = [] }) {
+function nameOf({ kind, label, holds, tools }) {
   if (kind === "tool") return `Tool definition: ${label}`;
-  if (holds.every((content) => content === "text")) return capitalised(label);
+  if (holds.every((content) => content === "text")) return capitalised(label.replaceAll("_", " "));
   const times = Map.groupBy(tools, (name) => name);
   const names = [...times].map(([name, { length }]) => (length > 1 ? `${name} ×${length}` : name)).join(", ");
   const describe = (content) => (CONTENTS[content] ?? content) + (content.startsWith("tool_") && names ? `: ${names}` : "");
