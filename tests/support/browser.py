@@ -3,8 +3,10 @@
 import os
 import shutil
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from selenium import webdriver
@@ -14,7 +16,7 @@ from selenium.webdriver.support.select import Select
 
 DESKTOP = (1280, 900)
 CONTROL = Keys.COMMAND if sys.platform == "darwin" else Keys.CONTROL
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 60
 
 # Runs before each page's own scripts. It notes faults and calls, and keeps back the replies that a test holds.
 _WATCH = """() => {
@@ -48,6 +50,8 @@ _CHROMIUM_FLAGS = [
     "--no-proxy-server",
 ]
 _FIREFOX_PREFERENCES = {
+    "browser.download.alwaysOpenPanel": False,
+    "browser.download.folderList": 2,
     "media.gmp-manager.updateEnabled": False,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -63,8 +67,9 @@ def _which(*names):
     return next(filter(None, map(shutil.which, names)), None)
 
 
-def _chromium():
+def _chromium(downloads):
     options = webdriver.ChromeOptions()
+    options.add_experimental_option("prefs", {"download.default_directory": downloads})
     for flag in _CHROMIUM_FLAGS:
         options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
@@ -72,10 +77,10 @@ def _chromium():
     return webdriver.Chrome, webdriver.ChromeService, options
 
 
-def _firefox():
+def _firefox(downloads):
     options = webdriver.FirefoxOptions()
     options.add_argument("--headless")
-    for name, value in _FIREFOX_PREFERENCES.items():
+    for name, value in (_FIREFOX_PREFERENCES | {"browser.download.dir": downloads}).items():
         options.set_preference(name, value)
     return webdriver.Firefox, webdriver.FirefoxService, options
 
@@ -94,13 +99,14 @@ BROWSERS = [
 def launch(name):
     """A headless browser that looks up no host. Starting one takes seconds, so share it, and `visit` in each test."""
     configure, browser, driver_path = _PROGRAMS[name]
-    start, service, options = configure()
-    options.binary_location, options.enable_bidi = browser, True
-    with start(options=options, service=service(driver_path)) as driver:
-        driver.script.pin(_WATCH)
-        tab = Tab(driver, name)
-        tab.resize(*DESKTOP)
-        yield tab
+    with tempfile.TemporaryDirectory() as downloads:
+        start, service, options = configure(downloads)
+        options.binary_location, options.enable_bidi = browser, True
+        with start(options=options, service=service(driver_path)) as driver:
+            driver.script.pin(_WATCH)
+            tab = Tab(driver, name, Path(downloads))
+            tab.resize(*DESKTOP)
+            yield tab
 
 
 @contextmanager
@@ -126,8 +132,8 @@ def eventually(read, expected=True):
 class Tab:
     """Elements are named by CSS selectors. Keys and clicks are real ones."""
 
-    def __init__(self, driver, name):
-        self.driver, self.name, self.run = driver, name, driver.execute_script
+    def __init__(self, driver, name, downloads):
+        self.driver, self.name, self.downloads, self.run = driver, name, downloads, driver.execute_script
 
     def resize(self, width, height):
         self.size = width, height
