@@ -119,7 +119,7 @@ def test_text_counts_need_no_template(tmp_path):
 
 
 def test_a_count_is_one_import_and_one_call_and_the_import_is_light():
-    heavy = {"litestar", "granian", "tokenizers", "tiktoken", "sentencepiece", "jinja2", "pydantic", "PIL", "httpx"}
+    heavy = {"litestar", "uvicorn", "tokenizers", "tiktoken", "sentencepiece", "jinja2", "pydantic", "PIL", "httpx"}
     script = (
         f"import sys, zenbat; zenbat.Registry.discover(); print(sorted({heavy} & set(sys.modules)));"
         f"print(zenbat.count({STARTER.upper()!r}, 'Hello, world!'))"

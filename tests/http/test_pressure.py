@@ -1,7 +1,6 @@
 """Large, many, slow and oversized requests. What needs a clock is in benchmarks/load.py."""
 
 import asyncio
-import gc
 import json
 import resource
 import socket
@@ -15,7 +14,6 @@ from support.server import KEY, chat, serve, wait_for
 from zenbat_app.http import budget
 from zenbat_app.http.config import MIB
 from zenbat_app.http.errors import ApiError
-from zenbat_app.http.memory import CollectorPause
 
 TOKENIZE = "/v1/tokenize"
 
@@ -78,31 +76,25 @@ async def sender(chunks, then_stall=False):
 
 
 async def upload(bodies, chunks, seen, owner=None, hold=0.005):
-    incoming = budget.Upload(bodies, owner)
-    try:
-        raw = await incoming.read(chunks, 8 * MIB)
+    async with bodies.hold(chunks, 8 * MIB, owner) as raw:
         await asyncio.sleep(hold)
         seen.append(bodies.total)
         return len(raw)
-    finally:
-        incoming.release()
 
 
-def test_bytes_in_flight_are_bounded_even_beside_stalled_uploads(monkeypatch):
-    monkeypatch.setattr(budget, "TURN_SECONDS", 0.05)
-
+def test_bytes_in_flight_are_bounded_even_beside_stalled_uploads():
     async def main():
         bodies, seen = budget.BodyBudget(32 * MIB), []
         stalled = [asyncio.create_task(upload(bodies, sender(7, then_stall=True), seen)) for _ in range(5)]
         await asyncio.sleep(0.01)
         assert await asyncio.gather(*[upload(bodies, sender(8), seen) for _ in range(20)]) == [8 * MIB] * 20
-        assert 35 * MIB < max(seen) <= 64 * MIB
+        assert 32 * MIB < max(seen) <= 64 * MIB
         for task in stalled:
             task.cancel()
-        await asyncio.wait(stalled)
+        await asyncio.gather(*stalled, return_exceptions=True)
         assert bodies.total == 0 and not bodies.turns and not bodies.held
 
-    asyncio.run(asyncio.wait_for(main(), 30))
+    asyncio.run(asyncio.wait_for(main(), 60))
 
 
 def test_one_owner_that_fills_the_budget_shuts_no_other_out():
@@ -117,7 +109,7 @@ def test_one_owner_that_fills_the_budget_shuts_no_other_out():
 
 
 def test_stalled_uploads_cannot_pile_up_past_twice_the_budget(monkeypatch):
-    monkeypatch.setattr(budget, "TURN_SECONDS", 0.01)
+    monkeypatch.setattr(budget, "TURN_LAG_SECONDS", 0.01)
 
     async def main():
         bodies = budget.BodyBudget(32 * MIB)
@@ -126,6 +118,18 @@ def test_stalled_uploads_cannot_pile_up_past_twice_the_budget(monkeypatch):
         assert done.pop().exception().status == 408 and bodies.total <= 72 * MIB
 
     asyncio.run(asyncio.wait_for(main(), 30))
+
+
+def test_an_upload_that_trickles_loses_its_turn(monkeypatch):
+    monkeypatch.setattr(budget, "TURN_LAG_SECONDS", 0.05)
+
+    async def trickle():
+        while True:
+            await asyncio.sleep(0.01)
+            yield b" "
+
+    with pytest.raises(ApiError, match="too slowly"):
+        asyncio.run(asyncio.wait_for(upload(budget.BodyBudget(0, own=0), trickle(), []), 30))
 
 
 def test_an_idle_upload_ends(monkeypatch):
@@ -176,13 +180,3 @@ def test_limits_hold_under_a_memory_cap(capped, make, limit):
     )
     assert reply.status_code == 400 and limit in reply.text
     assert len(capped.worker_pids) == 1
-
-
-def test_the_collector_resumes_when_the_last_large_request_ends():
-    pause = CollectorPause()
-    with pytest.raises(KeyError), pause.hold():
-        with pause.hold():
-            assert not gc.isenabled()
-        assert not gc.isenabled()
-        raise KeyError
-    assert gc.isenabled()

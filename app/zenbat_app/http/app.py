@@ -27,14 +27,15 @@ def create_app(config: ServerConfig | None = None) -> ASGIApp:
     config = config or ServerConfig.from_environment()
     service = Service(config)
     origins = list(config.settings.cors_origins)
+    api = [*HANDLERS, *(route for extension in service.extensions for route in extension.routes)]
     app = Litestar(
-        [*HANDLERS, openapi.document, *page.HANDLERS, *(route for one in service.extensions for route in one.routes)],
+        [*api, openapi.handler(api, service), *page.HANDLERS],
         state=State({"service": service}),
         lifespan=[_lifespan],
         exception_handlers={Exception: _error_response},
         request_max_body_size=MAX_BODY_BYTES,
         cors_config=CORSConfig(allow_origins=origins) if origins else None,
-        openapi_config=openapi.config(),
+        openapi_config=None,
         logging_config=None,
     )
     return _observed(app, service)
@@ -66,14 +67,16 @@ def _observed(app: Litestar, service: Service) -> ASGIApp:
         async def receive_and_measure() -> Any:
             nonlocal size, complete
             message = await receive()
-            size += len(message.get("body", b""))
-            complete = not message.get("more_body")
+            size, complete = size + len(message.get("body", b"")), not message.get("more_body")
             return message
 
         async def send_and_record(message: Any) -> None:
             if message["type"] == "http.response.start":
-                if message["status"] >= 400 and not complete and (size or b"expect" not in dict(scope["headers"])):
-                    await _drain(receive)
+                # A client that is refused while it still writes would see only a broken pipe.
+                if message["status"] >= 400 and (size or b"expect" not in dict(scope["headers"])):
+                    with suppress(TimeoutError):
+                        while not complete and size < DRAIN_BYTES and perf_counter() - started < DRAIN_SECONDS:
+                            await asyncio.wait_for(receive_and_measure(), DRAIN_IDLE_SECONDS)
                 route, model = scope.get("path_template") or "other", scope["state"].get("model", "")
                 service.metrics.record(route, model, message["status"], size, perf_counter() - started)
             await send(message)
@@ -81,14 +84,3 @@ def _observed(app: Litestar, service: Service) -> ASGIApp:
         await app(scope, receive_and_measure, send_and_record)
 
     return observe
-
-
-async def _drain(receive: Any) -> None:
-    """A client that is refused while it still writes would see only a broken pipe."""
-    size = 0
-    with suppress(TimeoutError):
-        async with asyncio.timeout(DRAIN_SECONDS):
-            while size < DRAIN_BYTES and (part := await asyncio.wait_for(receive(), DRAIN_IDLE_SECONDS)).get(
-                "more_body"
-            ):
-                size += len(part["body"])

@@ -11,7 +11,7 @@ from zenbat_app.http.keys import configured_keys
 
 LogFormat = Literal["json", "text"]
 
-KIB, MIB = 2**10, 2**20
+MIB = 2**20
 MAX_BODY_BYTES = 32 * MIB
 # How long requests in flight may take after SIGTERM.
 GRACE_SECONDS = 60

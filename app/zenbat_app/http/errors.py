@@ -38,11 +38,8 @@ class ApiError(Exception):
         headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(message)
-        self.status = status
-        self.message = message
-        self.type = type
-        self.anthropic = anthropic
-        self.headers = dict(headers or {})
+        self.status, self.message, self.type = status, message, type
+        self.anthropic, self.headers = anthropic, dict(headers or {})
 
     @property
     def detail(self) -> ErrorDetail:

@@ -5,90 +5,67 @@ Litestar never sees a body that a handler reads as bytes. Such a handler names i
 `opt["open"]` says that the handler needs no key.
 """
 
-from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
+from operator import methodcaller
 from typing import Any
 
-from litestar import Litestar, Router, get
-from litestar.exceptions import NotFoundException
+from litestar import Litestar, get
+from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import JsonRenderPlugin
-from litestar.openapi.spec import Components, SecurityScheme
-from litestar.routes import HTTPRoute
 from msgspec.json import schema_components
 
-from zenbat import JsonObject, Registry
+from zenbat import JsonObject
+from zenbat_app.hooks import Routes
 from zenbat_app.http.errors import OpenAIError
-from zenbat_app.http.service import AnyRequest, Service
+from zenbat_app.http.service import Service
+
+KEYS = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "apiKey": {"type": "apiKey", "name": "x-api-key", "in": "header"},
+}
 
 
-def config() -> OpenAPIConfig:
-    async def hide(*_: object) -> None:
-        raise NotFoundException
+def handler(routes: Routes, service: Service) -> HTTPRouteHandler:
+    made = cache(lambda: _document(routes, service))
 
-    bearer = SecurityScheme("http", scheme="bearer")
-    api_key = SecurityScheme("apiKey", name="x-api-key", security_scheme_in="header")
-    return OpenAPIConfig(
-        "zenbat",
-        version("zenbat"),
-        summary="Exact token counts.",
-        components=Components(security_schemes={"bearer": bearer, "apiKey": api_key}),
-        render_plugins=[JsonRenderPlugin()],
-        # Litestar's own copy lacks the bodies.
-        openapi_router=Router("/schema", route_handlers=[], guards=[hide], include_in_schema=False),
-    )
+    @get("/openapi.json", sync_to_thread=True)
+    def document() -> JsonObject:
+        return made()
 
-
-@get("/openapi.json", sync_to_thread=True, include_in_schema=False)
-def document(request: AnyRequest) -> JsonObject:
-    return _document(request.app, Service.of(request))
-
-
-@cache
-def _document(app: Litestar, service: Service) -> JsonObject:
-    document = app.openapi_schema.to_schema()
-    document["security"] = [{name: []} for name in document["components"]["securitySchemes"] if service.keys.required]
-    operations = [
-        (route.path_format, document["paths"][route.path_format][method.lower()], handler.opt)
-        for route in app.routes
-        if isinstance(route, HTTPRoute)
-        for handler in route.route_handlers
-        if handler.resolve_include_in_schema()
-        for method in handler.http_methods
-    ]
-    types = list({OpenAIError, *(kind for _, _, options in operations for kind in _bodies(options))})
-    references, named = schema_components(
-        types, schema_hook=lambda model: model.model_json_schema(), ref_template="#/components/schemas/{name}"
-    )
-    schemas = dict(zip(types, references, strict=True))
-    document["components"]["schemas"] |= named
-    for path, operation, options in operations:
-        responses = operation["responses"]
-        if "parameters" in operation or "requestBody" in operation:
-            # Litestar adds its own shape of a 400 to these.
-            responses.pop("400", None)
-        responses["default"] = {"description": "An error", "content": _json(schemas[OpenAIError])}
-        if bodies := [schemas[kind] for kind in _bodies(options)]:
-            example = _example(service.registry, path, options.get("example"))
-            content = _json({"anyOf": bodies} if len(bodies) > 1 else bodies[0], **example)
-            operation["requestBody"] = {"required": True, "content": content}
-        if options.get("open"):
-            operation["security"] = []
     return document
 
 
-def _bodies(options: Mapping[str, Any]) -> list[Any]:
-    body = options.get("body", [])
-    return body if isinstance(body, list) else [body]
+def _document(routes: Routes, service: Service) -> JsonObject:
+    config = OpenAPIConfig("zenbat", version("zenbat"), summary="Exact token counts.")
+    app = Litestar(routes, openapi_config=config, logging_config=None)
+    document = app.openapi_schema.to_schema()
+    document["components"]["securitySchemes"] = KEYS
+    document["security"] = [{name: []} for name in KEYS if service.keys.required]
 
+    def content(types: Any, **more: Any) -> JsonObject:
+        schemas, named = schema_components(
+            types if isinstance(types, list) else [types],
+            schema_hook=methodcaller("model_json_schema"),
+            ref_template="#/components/schemas/{name}",
+        )
+        document["components"]["schemas"] |= named
+        return {"application/json": {"schema": {"anyOf": schemas} if schemas[1:] else schemas[0], **more}}
 
-def _json(schema: JsonObject, **more: Any) -> JsonObject:
-    return {"application/json": {"schema": schema, **more}}
-
-
-def _example(registry: Registry, path: str, example: JsonObject | None) -> JsonObject:
-    """With a model that serves the path: a loaded one if there is one, so that trying it downloads nothing."""
-    ids = [model.id for model in registry if path in model.served_endpoints]
-    model = {"model": max(ids, key=lambda model_id: registry.counter(model_id).is_loaded())} if ids else {}
-    return {"example": model | example} if example else {}
+    for route in app.routes:
+        for method, operation in document["paths"].get(route.path_format, {}).items():
+            options = app.route_handler_method_map[route.path][method.upper()].opt
+            if "parameters" in operation or "requestBody" in operation:
+                # Litestar adds its own shape of a 400 to these.
+                operation["responses"].pop("400", None)
+            for status, description in (("4XX", "A refusal"), ("503", "A model or a service cannot be had now")):
+                operation["responses"].setdefault(status, {"description": description, "content": content(OpenAIError)})
+            if "body" in options:
+                # A loaded model if there is one, so that trying the example downloads nothing.
+                ids = [model.id for model in service.registry if route.path in model.served_endpoints]
+                model = {"model": max(ids, key=lambda id: service.registry.counter(id).is_loaded())} if ids else {}
+                example = {"example": model | options["example"]} if "example" in options else {}
+                operation["requestBody"] = {"required": True, "content": content(options["body"], **example)}
+            if options.get("open"):
+                operation["security"] = []
+    return document

@@ -1,59 +1,52 @@
 """The threads that count. Each cost has a share of them, so no request waits behind a much costlier one."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from enum import Enum, auto
-from functools import partial
+from typing import Any
+
+from litestar import Request
 
 from zenbat_app.http import memory
 from zenbat_app.http.config import MIB
+from zenbat_app.http.errors import ClientGone
 
-TRIM_BYTES = 60 * MIB
-
-
-class Cost(Enum):
-    ORDINARY = auto()
-    # A small body that asks for more than one count, or that a format makes a long prompt of.
-    COSTLY = auto()
-    LARGE = auto()
-    HUGE = auto()
-
-    @classmethod
-    def of(cls, size: int, *, costly: bool = False) -> Cost:
-        return cls.HUGE if size > 5 * MIB else cls.LARGE if size > MIB else cls.COSTLY if costly else cls.ORDINARY
-
-
+ORDINARY_BYTES, LARGE_BYTES, TRIM_BYTES = MIB, 5 * MIB, 60 * MIB
+# A costly body is small, but asks for more than one count, or makes a long prompt.
 # One repeated character takes 50 times its size in the tokenizer, so huge bodies run one at a time.
-THREADS = frozendict({Cost.ORDINARY: 2, Cost.COSTLY: 2, Cost.LARGE: 2, Cost.HUGE: 1})
+THREADS = frozendict(ordinary=2, costly=2, large=2, huge=1)
+
+
+def cost_of(size: int, *, costly: bool = False) -> str:
+    return "huge" if size > LARGE_BYTES else "large" if size > ORDINARY_BYTES else "costly" if costly else "ordinary"
 
 
 class Pool:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(sum(THREADS.values()), "count")
         self._shares = {cost: asyncio.Semaphore(threads) for cost, threads in THREADS.items()}
-        self._collector_pause = memory.CollectorPause()
         self._untrimmed = 0
 
     async def run[T](self, size: int, work: Callable[[], T], *, costly: bool = False) -> T:
-        async with self._shares[Cost.of(size, costly=costly)]:
-            job = asyncio.get_running_loop().run_in_executor(self._threads, partial(self._run, size, work))
+        async with self._shares[cost_of(size, costly=costly)]:
+            job = asyncio.get_running_loop().run_in_executor(self._threads, work)
             try:
                 return await asyncio.shield(job)
-            except asyncio.CancelledError:
-                # Work that has begun cannot be stopped, and keeps its thread and its bytes until it ends.
+            finally:
+                # Work that has begun cannot be cancelled, and keeps its share and its bytes until it ends.
                 await asyncio.gather(job, return_exceptions=True)
-                raise
+                self._untrimmed += size
+                if self._untrimmed > TRIM_BYTES:
+                    self._untrimmed = 0
+                    self._threads.submit(memory.trim)
 
-    def _run[T](self, size: int, work: Callable[[], T]) -> T:
-        # Smaller bodies leave less behind, in the holes between what the caches keep.
-        self._untrimmed += size if size > MIB else size // 3
-        try:
-            if size <= MIB:
-                return work()
-            with self._collector_pause.hold():
-                return work()
-        finally:
-            if self._untrimmed > TRIM_BYTES:
-                self._untrimmed = 0
-                memory.trim()
+
+async def unless_client_leaves[T](request: Request[Any, Any, Any], work: Awaitable[T]) -> T:
+    """For a request whose body has been read, so that the next message can only be a hang-up."""
+    job, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    gone.add_done_callback(lambda _: job.cancel())
+    await asyncio.wait([job])
+    gone.cancel()
+    if job.cancelled():
+        raise ClientGone
+    return job.result()

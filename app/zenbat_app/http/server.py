@@ -4,7 +4,6 @@ uvicorn's own supervisor does not fit: it goes on accepting connections while it
 if it is killed, and exits with status 0 when they cannot start.
 """
 
-import gc
 import logging.config
 import multiprocessing
 import os
@@ -122,6 +121,8 @@ def _work(config: ServerConfig, listener: socket.socket, stop: Any) -> None:
     _tune_process()
     settings = uvicorn.Config(
         app,
+        # On Windows this selects an event loop that can share a socket.
+        workers=config.workers,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -140,17 +141,11 @@ def _work(config: ServerConfig, listener: socket.socket, stop: Any) -> None:
 def _tune_process() -> None:
     # A busy thread gives the event loop its turn this often.
     sys.setswitchinterval(0.001)
-    memory.keep_buffers()
+    memory.tune()
     # Requests run side by side, so splitting one over the library's own pool only adds CPU time.
     if hasattr(tokenizers, "set_max_threads"):
         tokenizers.set_max_threads(1)
-    # What has been imported stays for good, and would make every full collection a pause.
-    gc.freeze()
-    # A parsed request is many objects and no cycle. The default would walk a large one again and again.
-    gc.set_threshold(100_000)
     if sys.platform != "win32":
         # The usual soft limit of 1,024 open files is less than a busy gateway's connections.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard, hard)
-        )
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))

@@ -1,10 +1,8 @@
 """One worker's state. A handler gets it with `Service.of(request)`."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Hashable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from types import SimpleNamespace
+from collections.abc import Hashable
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from litestar import Request
@@ -14,7 +12,7 @@ from zenbat import Counter, Registry
 from zenbat.requests.sessions import Sessions
 from zenbat_app.hooks import Plugins
 from zenbat_app.http.body import declared_size, json_chunks
-from zenbat_app.http.budget import BodyBudget, Upload
+from zenbat_app.http.budget import BodyBudget
 from zenbat_app.http.config import ServerConfig
 from zenbat_app.http.keys import Keys
 from zenbat_app.http.loads import Loads
@@ -41,27 +39,16 @@ class Service:
         self.metrics = Metrics(config)
         self.readiness = Readiness(config, self.registry, self.loads)
         self._budget = BodyBudget()
-        threads = SimpleNamespace(threads=ThreadPoolExecutor(2))
-        self.lanes = SimpleNamespace(for_size=lambda size: threads)
-
-    async def read_body(self, request: Connection) -> bytes:
-        async with self.body(request) as raw:
-            return raw
 
     @staticmethod
     def of(request: Connection) -> Service:
         service: Service = request.app.state["service"]
         return service
 
-    @asynccontextmanager
-    async def body(self, request: Connection, owner: Hashable = None) -> AsyncIterator[bytes]:
+    def body(self, request: Connection, owner: Hashable = None) -> AbstractAsyncContextManager[bytes]:
         """A JSON request's bytes, unpacked. They count against the budget, and `owner`'s part, until the block ends."""
         headers = dict(request.scope["headers"])
-        upload = Upload(self._budget, owner)
-        try:
-            yield await upload.read(json_chunks(headers, request.receive), declared_size(headers))
-        finally:
-            upload.release()
+        return self._budget.hold(json_chunks(headers, request.receive), declared_size(headers), owner)
 
 
 async def require_key(request: Connection, _: object) -> None:

@@ -1,17 +1,15 @@
 """Many texts and requests in one call."""
 
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired
 
-from litestar import Response
 from msgspec import Meta
 
 from zenbat import Counter, InvalidField, InvalidRequest, JsonObject, LimitExceeded, endpoints
-from zenbat.requests import Format, read_request
+from zenbat.requests import Format
 from zenbat.requests.schema import check
-from zenbat_app.http.call import Call, answer, check_text_size
+from zenbat_app.http.call import Call, ForModel, checked_text, counting_route
 from zenbat_app.http.errors import ApiError, OpenAIError, as_api_error
-from zenbat_app.http.routes.common import HELLO, Uncounted, count_fields, keyed_post
-from zenbat_app.http.service import AnyRequest
+from zenbat_app.http.routes.counts import HELLO, Uncounted, uncounted
 
 MAX_ITEMS = 10_000
 # Each item's prompt may be far longer than the item, so the batch as a whole needs limits too.
@@ -19,8 +17,7 @@ MAX_TOKENS = 50_000_000
 MAX_ITEMS_PAST_A_LIMIT = 10
 
 
-class BatchRequest(TypedDict):
-    model: str
+class BatchRequest(ForModel):
     items: Annotated[list[Any], Meta(max_length=MAX_ITEMS, description="Each is a text or a request's body.")]
     format: NotRequired[Format | None]
 
@@ -29,24 +26,15 @@ class ItemCount(Uncounted):
     tokens: int
 
 
-class BatchReply(TypedDict):
-    model: str
+class BatchReply(ForModel):
     tokens: Annotated[int, Meta(description="The sum over the items that have a count.")]
     errors: int
     results: list[ItemCount | OpenAIError]
 
 
-@keyed_post(
-    endpoints.BATCH,
-    summary="Count many texts and requests",
-    body=BatchRequest,
-    example={"items": ["Hello, world", {"messages": HELLO}]},
-)
-async def batch(request: AnyRequest) -> Response[BatchReply]:
-    return await answer(request, _batch)
-
-
-def _batch(call: Call) -> JsonObject:
+@counting_route(endpoints.BATCH, BatchRequest, {"items": ["Hello, world", HELLO]})
+def batch(call: Call) -> BatchReply:
+    """Count many texts and requests"""
     if isinstance(items := call.body.get("items"), list) and len(items) > MAX_ITEMS:
         raise LimitExceeded(f"items: {len(items):,} items, and the limit is {MAX_ITEMS:,}")
     request = check(BatchRequest, call.body)
@@ -75,17 +63,17 @@ def _text_of(item: object) -> str | None:
     return text if isinstance(text, str) else None
 
 
-def _count(call: Call, counter: Counter, item: object, format: Format | None) -> JsonObject:
+def _count(call: Call, counter: Counter, item: object, format: Format | None) -> ItemCount:
     if not isinstance(item, str | dict | list):
         raise InvalidField("the item: should be a string, an object or a list of messages")
     body: JsonObject = item if isinstance(item, dict) else {"messages": item}
-    named = body.get("model")
-    if isinstance(named, str) and named in call.registry and call.registry.counter(named) is not counter:
+    named, registry = body.get("model"), call.service.registry
+    if isinstance(named, str) and named in registry and registry.counter(named) is not counter:
         raise InvalidRequest(f"model: the item names {named}, but the batch is counted with {counter.model.id}")
     if (text := _text_of(item)) is not None:
-        check_text_size(text)
-        return {"tokens": counter.count_text(text)}
-    return count_fields(counter.count_conversation(read_request(body, body.get("format") or format)), "tokens")
+        return {"tokens": counter.count_text(checked_text(text))}
+    count = counter.count(body, body.get("format") or format)
+    return {"tokens": count, **uncounted(count.uncounted)}
 
 
 HANDLERS = (batch,)

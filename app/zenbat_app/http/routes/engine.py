@@ -1,21 +1,18 @@
 """vLLM's /tokenize and /detokenize."""
 
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
-from litestar import Response
 from msgspec import Meta
 
-from zenbat import Counter, InvalidRequest, JsonObject, LimitExceeded, Prompt, endpoints
+from zenbat import Counter, InvalidRequest, LimitExceeded, Prompt, endpoints
 from zenbat.requests.chat_schema import ChatMessage, ChatSettings
 from zenbat.requests.schema import check
-from zenbat_app.http.call import Call, answer, check_text_size
+from zenbat_app.http.call import Call, ForModel, checked_text, counting_route
 from zenbat_app.http.config import MAX_BODY_BYTES
-from zenbat_app.http.routes.common import Uncounted, keyed_post
-from zenbat_app.http.service import AnyRequest
+from zenbat_app.http.routes.counts import Uncounted, uncounted
 
 
-class _Options(TypedDict):
-    model: str
+class _Options(ForModel):
     prompt: NotRequired[str | None]
     add_special_tokens: NotRequired[bool | None]
     return_token_strs: NotRequired[bool | None]
@@ -34,8 +31,7 @@ class EngineTokenizeReply(Uncounted):
     token_strs: list[str] | None
 
 
-class DetokenizeRequest(TypedDict):
-    model: str
+class DetokenizeRequest(ForModel):
     tokens: list[Annotated[int, Meta(ge=0, le=2**63 - 1)]]
 
 
@@ -43,55 +39,39 @@ class DetokenizeReply(TypedDict):
     prompt: str
 
 
-@keyed_post(
-    endpoints.ENGINE_TOKENIZE,
-    summary="The token ids of a prompt or a conversation, as vLLM gives them",
-    body=EngineTokenizeRequest,
-    example={"prompt": "Hello, world", "return_token_strs": True},
-)
-async def tokenize(request: AnyRequest) -> Response[EngineTokenizeReply]:
-    return await answer(request, _tokenize)
-
-
-def _tokenize(call: Call) -> JsonObject:
+@counting_route(endpoints.ENGINE_TOKENIZE, EngineTokenizeRequest, {"prompt": "Hello, world", "return_token_strs": True})
+def engine_tokenize(call: Call) -> EngineTokenizeReply:
+    """The token ids of a prompt or a conversation, as vLLM gives them"""
     options = check(_Options, call.body)
     counter, text = call.find(), options.get("prompt")
-    prompt, uncounted = _render(call, counter) if text is None else (text, [])
+    prompt, left_out = _render(call, counter) if text is None else (text, [])
     # The reply has a number for each token, so a conversation has a text's limit here.
-    check_text_size(text or "".join(segment.text for segment in counter.segments(prompt)))
+    checked_text(text or "".join(segment.text for segment in counter.segments(prompt)))
     tokens = call.load(counter, chat=False).encode_prompt(prompt)
     if text is not None and options.get("add_special_tokens") is not False:
         before, after = counter.encoder.frame()
         tokens = [*before, *tokens, *after]
-    reply: dict[str, Any] = {
+    return {
         "count": len(tokens),
         "max_model_len": counter.model.context_length,
         "tokens": tokens,
         "token_strs": counter.encoder.token_strings(tokens) if options.get("return_token_strs") else None,
+        **uncounted(left_out),
     }
-    return reply | {"uncounted": uncounted} if uncounted else reply
 
 
 def _render(call: Call, counter: Counter) -> tuple[Prompt, list[str]]:
     if call.body.get("messages") is None:
         raise InvalidRequest("send `prompt` or `messages`")
-    conversation = call.read("chat")
+    conversation = call.read()
     if conversation.images:
         raise InvalidRequest(f"{conversation.images[0].path}: an image has no ids; count it on {endpoints.TOKENIZE}")
     return call.load(counter, chat=True).render(conversation), counter.uncounted(conversation)
 
 
-@keyed_post(
-    endpoints.ENGINE_DETOKENIZE,
-    summary="The text of token ids, as vLLM gives it",
-    body=DetokenizeRequest,
-    example={"tokens": [100, 200]},
-)
-async def detokenize(request: AnyRequest) -> Response[DetokenizeReply]:
-    return await answer(request, _detokenize)
-
-
-def _detokenize(call: Call) -> DetokenizeReply:
+@counting_route(endpoints.ENGINE_DETOKENIZE, DetokenizeRequest, {"tokens": [100, 200]})
+def detokenize(call: Call) -> DetokenizeReply:
+    """The text of token ids, as vLLM gives it"""
     tokens = check(DetokenizeRequest, call.body)["tokens"]
     encoder = call.load(call.find(), chat=False).encoder
     try:
@@ -103,4 +83,4 @@ def _detokenize(call: Call) -> DetokenizeReply:
         raise InvalidRequest(f"tokens: the id{which} is not in this model's vocabulary") from None
 
 
-HANDLERS = (tokenize, detokenize)
+HANDLERS = (engine_tokenize, detokenize)

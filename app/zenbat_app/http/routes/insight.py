@@ -4,7 +4,6 @@ from types import new_class
 from typing import Annotated, NotRequired, TypedDict
 
 import msgspec
-from litestar import Response
 from msgspec import Meta
 from msgspec.structs import replace
 
@@ -16,10 +15,9 @@ from zenbat.requests.chat_schema import ChatRequest
 from zenbat.requests.messages_schema import MessagesRequest
 from zenbat.requests.responses_schema import ResponsesRequest
 from zenbat.requests.schema import check
-from zenbat_app.http.call import Call, answer, check_text_size, wrong_type
+from zenbat_app.http.call import Call, ForModel, checked_text, counting_route
 from zenbat_app.http.errors import UNAVAILABLE
-from zenbat_app.http.routes.common import HELLO, keyed_post
-from zenbat_app.http.service import AnyRequest
+from zenbat_app.http.routes.counts import HELLO
 
 MAX_PIECES = 100_000
 MAX_COMPARED = 1_000
@@ -35,14 +33,12 @@ class Formatted(TypedDict):
     format: NotRequired[Format | None]
 
 
-class ExplainFields(Formatted):
-    model: str
+class ExplainFields(ForModel, Formatted):
     pieces: NotRequired[Annotated[int, Meta(ge=0, le=MAX_PIECES)] | None]
     include_prompt: NotRequired[bool | None]
 
 
-class FitFields(Formatted, insight.FitOptions):
-    model: str
+class FitFields(ForModel, Formatted, insight.FitOptions):
     budget: NotRequired[Annotated[int, Meta(ge=0)] | None]
 
 
@@ -50,8 +46,7 @@ class CompareFields(Formatted):
     models: NotRequired[Annotated[list[str], Meta(max_length=MAX_COMPARED)] | None]
 
 
-class SplitRequest(Text):
-    model: str
+class SplitRequest(ForModel, Text):
     budget: Annotated[int, Meta(ge=1)]
 
 
@@ -70,17 +65,9 @@ def _any_subject(fields: type) -> list[type]:
     return [new_class(name + subject.__name__, (fields, subject)) for subject in subjects]
 
 
-@keyed_post(
-    endpoints.EXPLAIN,
-    summary="Show where the tokens of a request or a text go",
-    body=_any_subject(ExplainFields),
-    example={"messages": HELLO, "pieces": 10},
-)
-async def explain(request: AnyRequest) -> Response[insight.Explanation]:
-    return await answer(request, _explain)
-
-
-def _explain(call: Call) -> insight.Explanation:
+@counting_route(endpoints.EXPLAIN, _any_subject(ExplainFields), HELLO | {"pieces": 10})
+def explain(call: Call) -> insight.Explanation:
+    """Show where the tokens of a request or a text go"""
     fields = check(ExplainFields, call.body)
     counter, subject = call.find(), _subject(call.body)
     call.load(counter, chat=not isinstance(subject, str))
@@ -90,17 +77,9 @@ def _explain(call: Call) -> insight.Explanation:
     return replace(explanation, prompt=None) if fields.get("include_prompt") is False else explanation
 
 
-@keyed_post(
-    endpoints.FIT,
-    summary="Drop a request's oldest turns, or cut a text, to fit a budget",
-    body=_any_subject(FitFields),
-    example={"messages": HELLO, "budget": 1000},
-)
-async def fit(request: AnyRequest) -> Response[insight.Fit | insight.Cut]:
-    return await answer(request, _fit)
-
-
-def _fit(call: Call) -> insight.Fit | insight.Cut:
+@counting_route(endpoints.FIT, _any_subject(FitFields), HELLO | {"budget": 1000})
+def fit(call: Call) -> insight.Fit | insight.Cut:
+    """Drop a request's oldest turns, or cut a text, to fit a budget"""
     budget = check(FitFields, call.body).get("budget")
     counter, subject = call.find(), _subject(call.body)
     if isinstance(subject, str):
@@ -110,40 +89,22 @@ def _fit(call: Call) -> insight.Fit | insight.Cut:
     return insight.fit(call.load(counter, chat=True), call.raw, budget, raw_numbers=True)
 
 
-@keyed_post(
-    endpoints.SPLIT,
-    summary="Split a text into pieces of at most `budget` tokens",
-    body=SplitRequest,
-    example={"text": "Hello, world", "budget": 2},
-)
-async def split(request: AnyRequest) -> Response[SplitReply]:
-    return await answer(request, _split)
-
-
-def _split(call: Call) -> SplitReply:
+@counting_route(endpoints.SPLIT, SplitRequest, {"text": "Hello, world", "budget": 2})
+def split(call: Call) -> SplitReply:
+    """Split a text into pieces of at most `budget` tokens"""
     fields = check(SplitRequest, call.body)
     counter = call.find()
-    check_text_size(fields["text"])
+    checked_text(fields["text"])
     return SplitReply(counter.model.id, insight.split(call.load(counter, chat=False), fields["text"], fields["budget"]))
 
 
-@keyed_post(
-    endpoints.COMPARE,
-    summary="Count a text or a request on every model",
-    body=_any_subject(CompareFields),
-    example={"text": "Hello, world"},
-)
-async def compare(request: AnyRequest) -> Response[CompareReply]:
-    return await answer(request, _compare)
-
-
-def _compare(call: Call) -> CompareReply:
+@counting_route(endpoints.COMPARE, _any_subject(CompareFields), {"text": "Hello, world"})
+def compare(call: Call) -> CompareReply:
+    """Count a text or a request on every model"""
     models = check(CompareFields, call.body).get("models")
     for model_id in models or ():
         call.find(model_id)
-    # The request belongs to no one model.
-    call.counter = None
-    counters, subject = compared_counters(call.registry, models), _subject(call.body)
+    counters, subject = compared_counters(call.service.registry, models), _subject(call.body)
     read = subject if isinstance(subject, str) else read_request(subject)
     chat = not isinstance(read, str)
     missing = call.unavailable(counters, chat=chat, patience=COMPARE_PATIENCE_SECONDS)
@@ -162,12 +123,11 @@ def _compare(call: Call) -> CompareReply:
 def _subject(body: JsonObject) -> str | JsonObject:
     text = body.get("text")
     if isinstance(text, str):
-        check_text_size(text)
-        return text
+        return checked_text(text)
     # In the Responses format, `text` is an object of settings.
     if body.get("input") is None and body.get("instructions") is None:
         if text is not None:
-            raise wrong_type("text", text, "string")
+            check(Text, body)
         if body.get("messages") is None:
             raise InvalidRequest("send `text`, `messages` or `input`")
     return body

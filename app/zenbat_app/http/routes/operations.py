@@ -1,9 +1,6 @@
 """The routes for operators and their tools."""
 
-from typing import Literal, TypedDict
-
-from litestar import Response, route
-from litestar.handlers import get
+from litestar import Response, get, route
 from litestar.openapi import ResponseSpec
 
 from zenbat_app.http.readiness import ReadyReply
@@ -13,12 +10,8 @@ METRICS_TYPE = "text/plain; version=0.0.4"
 LOADING = {503: ResponseSpec(ReadyReply, generate_examples=False, description="Models are still loading")}
 
 
-class HealthReply(TypedDict):
-    status: Literal["ok"]
-
-
 @route("/health", http_method=["GET", "HEAD"], summary="Whether the server runs", open=True)
-async def health() -> HealthReply:
+async def health() -> dict[str, str]:
     return {"status": "ok"}
 
 
