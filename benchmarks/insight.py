@@ -1,9 +1,10 @@
 """Times explain, fit, split and compare against a plain count, in the library, over HTTP and on the command line.
 
-    python benchmarks/insight.py [--model ID] [--compare ID,ID] [--only library,http,command,scaling]
+    python benchmarks/insight.py [--model ID] [--compare ID,ID] [--only library,sdk,http,command,scaling]
 
 Figures are CPU milliseconds for one call. "unseen" inputs are all different. "repeated" ones are sent again, so a plain
-count finds them in its caches. Fit's budget is half the count, and compare's plain count is on one model only.
+count finds them in its caches. Fit's budget is about half the count, "shorten" is fit with `shorten_results`, and
+compare's plain count is on one model only.
 """
 
 import argparse
@@ -16,13 +17,18 @@ import sys
 import time
 from pathlib import Path
 
+import pydantic
 import servers
 import workloads
+from anthropic.types import ContentBlock
+from openai.types.chat import ChatCompletionMessage
+from openai.types.responses import ResponseOutputItem
 
 import zenbat
 
 STARTER = "SmolLM2-135M-Instruct"
 PIECE_TOKENS = 512
+OUTPUT_ITEMS = ("reasoning", "function_call")
 seeds = itertools.count()
 
 
@@ -49,7 +55,7 @@ def inputs(model):
 
 
 def features(body):
-    return ["count", "explain", "fit", "compare", *(["split"] if "text" in body else [])]
+    return ["count", "explain", "fit", "compare", "split" if "text" in body else "shorten"]
 
 
 def budget_for(feature, body):
@@ -57,32 +63,77 @@ def budget_for(feature, body):
     return PIECE_TOKENS if feature == "split" else len(workloads.encode(body)) // 8
 
 
+def cpu(function, *arguments, **options):
+    started = time.process_time()
+    function(*arguments, **options)
+    return time.process_time() - started
+
+
 def in_library(feature, bodies, compared):
-    seconds = []
-    for body in bodies:
-        subject, budget = body.get("text") or workloads.encode(body), budget_for(feature, body)
-        arguments = (body["model"], subject, budget) if feature in ("fit", "split") else (body["model"], subject)
-        started = time.process_time()
+    def once(body):
+        model, subject = body["model"], body.get("text") or workloads.encode(body)
         if feature == "compare":
-            zenbat.compare(subject, models=compared)
-        else:
-            getattr(zenbat, feature)(*arguments)
-        seconds.append(time.process_time() - started)
-    return statistics.median(seconds)
+            return cpu(zenbat.compare, subject, models=compared)
+        if feature in ("count", "explain"):
+            return cpu(getattr(zenbat, feature), model, subject)
+        if feature == "split":
+            return cpu(zenbat.split, model, subject, PIECE_TOKENS)
+        options = {"allow_uncounted": True, "shorten_results": feature == "shorten"}
+        return cpu(zenbat.fit, model, subject, budget_for(feature, body), **options)
+
+    return statistics.median(map(once, bodies))
+
+
+def with_objects(body):
+    """The history as an SDK leaves it."""
+
+    def parsed(kind, value):
+        return pydantic.TypeAdapter(kind).validate_python(value)
+
+    if "input" in body:
+        filled = {"id": "1", "status": "completed"}
+        made = [item.get("role") == "assistant" or item.get("type") in OUTPUT_ITEMS for item in body["input"]]
+        pairs = zip(body["input"], made, strict=True)
+        return body | {
+            "input": [parsed(ResponseOutputItem, filled | item) if is_made else item for item, is_made in pairs]
+        }
+    messages = []
+    for message in body["messages"]:
+        if message["role"] == "assistant" and "system" in body:
+            message = message | {"content": parsed(list[ContentBlock], message["content"])}
+        elif message["role"] == "assistant":
+            message = parsed(ChatCompletionMessage, message)
+        messages.append(message)
+    return body | {"messages": messages}
+
+
+def sdk_objects(model):
+    print("A repeated count, of JSON, of dicts and of the SDKs' objects")
+    chat = workloads.agent_chat(next(seeds), model)
+    bodies = {"1 KB chat": small_chat(next(seeds), model), "400 KB chat": chat}
+    bodies |= {"400 KB Messages": workloads.as_messages(chat), "400 KB Responses": workloads.as_responses(chat)}
+    for name, body in bodies.items():
+        forms = {"count": body, "JSON": workloads.encode(body), "objects": with_objects(body)}
+        rounds = [{key: cpu(zenbat.count, model, form) for key, form in forms.items()} for _ in range(200)]
+        report(name, {key: statistics.median(seconds[key] for seconds in rounds) for key in forms})
 
 
 def over_http(server):
     def measure(feature, bodies, compared):
         counting = "/v1/messages/count_tokens" if "system" in bodies[0] else "/v1/tokenize"
-        sent = [workloads.encode(body | {"budget": budget_for(feature, body), "models": compared}) for body in bodies]
-        return server.measure(counting if feature == "count" else f"/v1/{feature}", sent)[1] / len(bodies)
+        fields = {"budget": budget_for(feature, bodies[0]), "models": compared, "allow_uncounted": True}
+        sent = [workloads.encode(body | fields | {"shorten_results": feature == "shorten"}) for body in bodies]
+        route = {"count": counting, "shorten": "/v1/fit"}.get(feature, f"/v1/{feature}")
+        return server.measure(route, sent)[1] / len(bodies)
 
     return measure
 
 
 def on_command_line(feature, bodies, compared):
     body = bodies[0]
-    command = [Path(sys.executable).with_name("zenbat"), feature]
+    shorten, feature = (["--shorten-results"], "fit") if feature == "shorten" else ([], feature)
+    command = [Path(sys.executable).with_name("zenbat"), feature, *shorten]
+    command += ["--allow-uncounted"] if feature == "fit" else []
     command += [f"--model={model}" for model in (compared if feature == "compare" else [body["model"]])]
     command += [f"--budget={budget_for(feature, body)}"] if feature in ("fit", "split") else []
     command += ["--chat"] if "text" not in body else ["--text"] if feature in ("explain", "fit") else []
@@ -117,15 +168,14 @@ def scaling(model):
     print("Scaling, in the library")
     for messages in (10_000, 100_000):
         body = long_chat(model, messages)
-        seconds = {feature: in_library(feature, [body], [model]) for feature in ("count", "explain", "fit")}
-        report(f"{messages:,} messages", seconds)
+        report(f"{messages:,} messages", {name: in_library(name, [body], [model]) for name in features(body)})
     for size in (400_000, 4_000_000):
-        text = workloads.text(next(seeds), size)
-        seconds = {"count": in_library("count", [{"model": model, "text": text}], [model])}
-        for budget in (8, 512, 50_000):
-            started = time.process_time()
-            zenbat.split(model, text, budget)
-            seconds[f"split at {budget}"] = time.process_time() - started
+        chats = [workloads.agent_chat(next(seeds), model, size) for _ in range(3)]
+        report(f"{size / 1e6} MB chat", {name: in_library(name, chats, [model]) for name in features(chats[0])})
+    for size in (400_000, 4_000_000):
+        body = {"model": model, "text": workloads.text(next(seeds), size)}
+        seconds = {name: in_library(name, [body] * 3, [model]) for name in features(body)}
+        seconds |= {f"split at {budget}": cpu(zenbat.split, model, body["text"], budget) for budget in (8, 50_000)}
         report(f"{size / 1e6} MB text", seconds)
 
 
@@ -133,7 +183,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default=STARTER)
     parser.add_argument("--compare", default=STARTER, help="the models to compare beside --model")
-    parser.add_argument("--only", default="library,http,command,scaling")
+    parser.add_argument("--only", default="library,sdk,http,command,scaling")
     options = parser.parse_args()
     model, compared = options.model, list(dict.fromkeys([options.model, *options.compare.split(",")]))
     for name in compared:
@@ -141,6 +191,8 @@ def main():
     print(f"{model}; compare counts on {len(compared)} models; CPU milliseconds")
     if "library" in options.only:
         run("Library", in_library, model, compared)
+    if "sdk" in options.only:
+        sdk_objects(model)
     if "http" in options.only:
         with servers.zenbat("--workers", 1) as server:
             run("HTTP, the server's CPU", over_http(server), model, compared)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.reference import COUNTING_MODELS
-from support.toy_models import call, say, tagged, tool, toy
+from support.toy_models import Words, call, say, tagged, tool, toy
 from zenbat import FormatRefused, InvalidField, InvalidRequest
 from zenbat.insight import DoesNotFit, NotAllCounted, fit
 
@@ -198,6 +198,17 @@ def test_the_longest_results_lose_their_middles_before_a_step_goes(format):
     assert fitted.dropped and "aaa" not in json.dumps(fitted.request)
     assert 1_550 <= fitted.tokens <= 1_750
     assert request == before
+
+
+@pytest.mark.parametrize("steps", [8, 60])
+def test_the_results_that_the_model_has_not_read_keep_more_than_the_others(steps):
+    messages = [say("user", "Task")]
+    for _ in range(steps):
+        messages += [say("assistant", None, tool_calls=[call("a")]), say("tool", "the fox " * 2000, tool_call_id="a")]
+    fitted = fit(toy(tagged, Words), messages, 1500, shorten_results=True)
+    *older, newest = [len(message["content"]) for message in fitted.request if message["role"] == "tool"]
+    assert max(older) < 1000 < 1500 < newest
+    assert (bool(fitted.dropped), 1300 <= fitted.tokens <= 1500) == (steps == 60, True)
 
 
 def test_very_many_results_still_fill_the_budget():
