@@ -85,6 +85,14 @@ def test_a_fault_that_shows_only_in_compiling_names_the_file(tmp_path):
         encoder_of(tmp_path, changed({"xyz": 300}, [["xy", "z"]])).warm()
 
 
+def test_a_byte_with_no_token_needs_the_whole_vocabulary_only_where_it_stands(tmp_path):
+    definition = json.loads(tokenizer_json())
+    del definition["model"]["vocab"]["q"]
+    encoder, whole = encoder_of(tmp_path, json.dumps(definition)), JsonEncoder(json.dumps(definition))
+    assert (encoder.count("x ab"), type(encoder._stage)) == (whole.count("x ab"), PartialBpe)
+    assert (encoder.count("x aqb"), type(encoder._stage)) == (whole.count("x aqb"), JsonEncoder)
+
+
 HEADER = "#versions"
 
 

@@ -5,11 +5,11 @@ import heapq
 import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
-from fractions import Fraction
 from itertools import accumulate, count
 from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple
+lazy from fractions import Fraction
 
 from zenbat.datasets.batches import Batch, Row
 from zenbat.datasets.sources import Container, Skip

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
+lazy from urllib.parse import quote
 
 lazy import huggingface_hub
 lazy from huggingface_hub import constants

@@ -1,12 +1,12 @@
 """More than a number: where the tokens go, what fits a budget, and how models compare."""
 
-from zenbat.insight.budget import DoesNotFit
-from zenbat.insight.comparing import Row, compare
-from zenbat.insight.cutting import Cut, Piece, cut, split
-from zenbat.insight.explaining import Explanation, explain
-from zenbat.insight.fitting import Fit, FitOptions, NotAllCounted, fit
-from zenbat.insight.parts import Part
-from zenbat.insight.token_pieces import TokenPiece
+lazy from zenbat.insight.budget import DoesNotFit
+lazy from zenbat.insight.comparing import Row, compare
+lazy from zenbat.insight.cutting import Cut, Piece, cut, split
+lazy from zenbat.insight.explaining import Explanation, explain
+lazy from zenbat.insight.fitting import Fit, FitOptions, NotAllCounted, fit
+lazy from zenbat.insight.parts import Part
+lazy from zenbat.insight.token_pieces import TokenPiece
 
 __all__ = [
     "Cut",

@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Literal
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 

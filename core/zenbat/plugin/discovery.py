@@ -77,12 +77,13 @@ def _installed() -> Iterator[tuple[Plugin, Callable[[], object]]]:
     for distribution in distributions():
         if f"[{hooks.PROJECT}]" not in (distribution.read_text("entry_points.txt") or ""):
             continue
-        name = distribution.name or "unnamed"
+        metadata = distribution.metadata
+        name = metadata.get("Name", "unnamed")
         # As for imports, the first copy on the path hides the others.
         if name.casefold() in seen:
             continue
         seen.add(name.casefold())
-        pack = Plugin(name, f"{name} {distribution.version}", built_in=name == hooks.PROJECT, provider=name)
+        pack = Plugin(name, f"{name} {metadata.get('Version')}", built_in=name == hooks.PROJECT, provider=name)
         try:
             entries = distribution.entry_points.select(group=hooks.PROJECT)
         except TypeError, ValueError:

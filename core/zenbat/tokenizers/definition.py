@@ -3,24 +3,34 @@
 import codecs
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
-type _Sections = dict[str, msgspec.Raw]
+
+class _Sections(TypedDict, total=False):
+    """Spelled out, so that one pass over the file both reads these and finds the tables."""
+
+    version: Any
+    truncation: Any
+    padding: Any
+    added_tokens: Any
+    normalizer: Any
+    pre_tokenizer: Any
+    post_processor: Any
+    decoder: Any
+    model: dict[str, msgspec.Raw]
 
 
 class Definition:
     """`changes` are sections that take the place of the file's."""
 
     def __init__(self, text: bytes, changes: Mapping[str, Any] = frozendict()) -> None:
-        sections = msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=_Sections)
-        if "model" not in sections:
+        self.sections: dict[str, Any] = dict(msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=_Sections))
+        if (model := self.sections.pop("model", None)) is None:
             raise ValueError("it has no model")
-        model = msgspec.json.decode(sections.pop("model"), type=_Sections)
         self.tables = {key: model.pop(key) for key in ("vocab", "merges") if key in model}
         self.model: dict[str, Any] = {key: msgspec.json.decode(value) for key, value in model.items()}
-        self.sections: dict[str, Any] = {key: msgspec.json.decode(value) for key, value in sections.items()}
         self.sections.update(changes)
         self.normalizes = self.sections.get("normalizer") not in (None, {"type": "Sequence", "normalizers": []})
 

@@ -19,7 +19,7 @@ _HEADER = "#version"
 _GRAM = 4
 _FAULTS = (msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, OverflowError)
 # Past either, in all, compiling the whole is sooner.
-MOST_COUNTS, MOST_CHARS = 3, 100_000
+MOST_COUNTS, MOST_CHARS = 5, 100_000
 
 
 class _Merge(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
@@ -70,6 +70,8 @@ class PartialBpe:
         """A merge can only make a token that the symbols spell. Such a token starts and ends with symbols that stand
         in a row there, so that is the test; a few others pass it too, and do no harm."""
         vocabulary, merges = self._tables = self._tables or self._read_tables()
+        if not vocabulary.keys() >= set(symbols).intersection(_ALPHABET):
+            raise ValueError("the engine drops a byte that has no token, which joins its neighbours")
         longest = {symbols[start : start + _GRAM] for start in range(len(symbols))}
         grams = {gram[:size] for gram in longest for size in range(2, _GRAM + 1)}
         grams.update(_ALPHABET)
@@ -83,13 +85,12 @@ class PartialBpe:
         tables = self._definition.tables
         vocabulary = msgspec.json.decode(tables["vocab"], type=dict[str, int])
         # The array takes only ids that an engine does.
-        if len(set(array("I", vocabulary.values()))) < len(vocabulary) or not vocabulary.keys() >= set(_ALPHABET):
-            raise ValueError("tokens share an id, or a byte has none")
-        return vocabulary, [
-            merge if isinstance(merge, _Merge) else _Merge(*merge.split(" "))
-            for merge in msgspec.json.decode(tables["merges"], type=list[_Merge | str])
-            if isinstance(merge, _Merge) or not merge.startswith(_HEADER)
-        ]
+        if len(set(array("I", vocabulary.values()))) < len(vocabulary):
+            raise ValueError("tokens share an id")
+        with suppress(msgspec.ValidationError):
+            return vocabulary, msgspec.json.decode(tables["merges"], type=list[_Merge])
+        lines = msgspec.json.decode(tables["merges"], type=list[str])
+        return vocabulary, [_Merge(*line.split(" ")) for line in lines if not line.startswith(_HEADER)]
 
     def _compile(self, tokens: set[str], merges: list[tuple[str, str]]) -> JsonEncoder:
         """Its ids are its own."""

@@ -1,12 +1,12 @@
 """tokenizer.json, on the `tokenizers` library."""
 
-import pickle
 import re
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
+lazy import pickle
 
 import tokenizers
 
