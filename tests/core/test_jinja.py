@@ -75,7 +75,7 @@ def test_shortcuts_do_what_the_sandbox_does(render, value):
 
 @pytest.mark.parametrize(
     "model_id",
-    ref.with_data([ref.GLM, ref.HY3, ref.INKLING, ref.KIMI_K26, ref.LAGUNA, ref.MIMO, ref.MINIMAX, ref.NEMOTRON]),
+    ref.with_data([ref.GLM, ref.HY3, ref.KIMI_K26, ref.LAGUNA, ref.MIMO, ref.MINIMAX, ref.NEMOTRON]),
 )
 def test_shortcuts_change_no_real_template(registry, model_id):
     file = registry.resolve(model_id).template.file
@@ -86,7 +86,7 @@ def test_shortcuts_change_no_real_template(registry, model_id):
     @settings(max_examples=20)
     def check(bodies):
         conversation = read_request(bodies[0])
-        messages = template_messages(conversation.messages, "joined", "\n")
+        messages = template_messages(conversation, as_lists=False, result_joiner="\n")
         sandboxed, quick = render({"messages": messages, "tools": conversation.tools, "add_generation_prompt": True})
         assert isinstance(sandboxed, str)
         assert quick == sandboxed
@@ -122,12 +122,22 @@ def test_a_refusal_gives_the_templates_reason(tmp_path, source, reason):
         jinja_counter(tmp_path, source).count([user("Hi")])
 
 
-def test_a_request_supplies_no_template_and_replaces_nothing(tmp_path):
+def test_a_requests_options_are_text_and_replace_no_messages_or_tools(tmp_path):
     source = PLAIN + "{{ bos }}{{ tools }}{{ add_generation_prompt }}{{ range(1) | list }}{{ mine }}"
     counter = jinja_counter(tmp_path, source, variables={"bos": "B"})
-    options = dict.fromkeys(["messages", "tools", "bos", "add_generation_prompt", "range", "chat_template"], "x")
-    body = {"messages": [user("{{ 1 }}")], "chat_template": "x", "chat_template_kwargs": options | {"mine": "{{ 2 }}"}}
+    options = dict.fromkeys(["messages", "tools", "add_generation_prompt", "range"], "x")
+    body = {"messages": [user("{{ 1 }}")], "chat_template_kwargs": options | {"mine": "{{ 2 }}"}}
     assert prompt(counter, body) == "[user:{{ 1 }}]BNoneTrue[0]{{ 2 }}"
+    assert [line.partition(":")[0] for line in counter.count(body).uncounted] == [
+        "chat_template_kwargs.messages",
+        "chat_template_kwargs.tools",
+    ]
+
+
+def test_a_patch_that_matches_nothing_is_an_error(tmp_path):
+    assert prompt(jinja_counter(tmp_path, PLAIN, patches={"[": "("}), [user("Hi")]) == "(user:Hi]"
+    with pytest.raises(zenbat.ModelUnavailable, match="matches nothing"):
+        jinja_counter(tmp_path, PLAIN, patches={"absent": ""}).count([user("Hi")])
 
 
 @pytest.mark.parametrize(
@@ -138,21 +148,23 @@ def test_a_request_supplies_no_template_and_replaces_nothing(tmp_path):
         ("{{ m.content if m.content is string }}", "a\nb"),
         ("{{ m.content if m.content is string else m.content[0].text }}", "a\nb"),
         ("{% for p in m.content %}({{ p.text }}){% endfor %}", "(a)(b)"),
-        ("{{ m.content if m.content is string else m.content | map(attribute='text') | join }}", "ab"),
+        ("{{ m.content if m.content is string else m.content | map(attribute='text') | join }}", "a\nb"),
     ],
 )
-def test_parts_are_passed_in_a_way_that_loses_none(tmp_path, content, expected):
+def test_only_a_template_that_loops_over_content_gets_lists(tmp_path, content, expected):
     counter = jinja_counter(tmp_path, f"{{% for m in messages %}}{content}{{% endfor %}}")
     assert prompt(counter, [user(texts("a", "b"))]) == expected
     assert "only" in prompt(counter, [user("only")])
 
 
-def test_a_later_system_message_that_would_be_lost_moves_into_the_first(tmp_path):
-    counter = jinja_counter(
-        tmp_path, PLAIN.replace("in messages", "in messages if m == messages[0] or m.role != 'system'")
-    )
-    messages = [{"role": "system", "content": "A"}, user("Hi"), {"role": "developer", "content": "B"}]
-    assert prompt(counter, messages) == "[system:A\n\nB][user:Hi]"
+def test_a_later_system_message_that_the_template_loses_is_listed(tmp_path):
+    source = PLAIN.replace("in messages", "in messages if m == messages[0] or m.role != 'system'")
+    counter, rules = jinja_counter(tmp_path, source), [{"role": "system", "content": "A"}, user("Hi")]
+    later, developer = ([*rules, {"role": role, "content": "B"}] for role in ("system", "developer"))
+    assert prompt(counter, later) == "[system:A][user:Hi]"
+    assert counter.count(later).uncounted == ["messages[2]: some of its text is not in this model's format"]
+    # The engine merges system messages only beside a developer message.
+    assert (prompt(counter, developer), counter.count(developer).uncounted) == ("[system:A\n\nB][user:Hi]", [])
 
 
 def test_tools_that_a_format_has_no_place_for_are_reported(registry):

@@ -6,17 +6,20 @@ import pytest
 from hypothesis import given, settings
 
 import zenbat
+from support import reference as ref
 from support.strategies import damaged, twins
-from support.tiny import calling, texts, tool, user
+from support.tiny import calling, prompt, texts, tool, user
 from zenbat.requests import detect_format, read_request
-from zenbat.requests.chat_schema import ChatRequest
-from zenbat.requests.validation import validate
 
 BILLING = "x-anthropic-billing-header: cc_version=2; cch=1;"
 
 
 def outline(request, format=None):
     return [(message.role, *message.parts) for message in read_request(request, format).messages]
+
+
+def uncounted(request, format=None):
+    return list(map(str, read_request(request, format).uncounted))
 
 
 def test_roles_and_empty_messages():
@@ -28,7 +31,18 @@ def test_roles_and_empty_messages():
         {"role": "assistant", "refusal": "No."},
         {"role": "function", "name": "find", "content": None},
     ]
-    assert outline(messages) == [("system", "Rules"), ("user", "bare", "part"), ("assistant", "No."), ("tool",)]
+    assert outline(messages) == [
+        ("system", "Rules"),
+        ("user", ""),
+        ("user", "bare", "part"),
+        ("assistant",),
+        ("assistant", "No."),
+        ("tool",),
+    ]
+    assert [(m.sent_role, m.origin) for m in read_request(messages).messages if m.sent_role] == [
+        ("developer", 0),
+        ("function", 5),
+    ]
 
 
 def test_a_replayed_model_dump_is_its_message():
@@ -37,18 +51,26 @@ def test_a_replayed_model_dump_is_its_message():
     assert read_request([nulls | message]) == read_request([message])
 
 
-def test_the_billing_block_is_left_out_in_both_formats():
-    assert outline({"system": texts(BILLING, "A", "B"), "messages": []}) == [("system", "AB")]
-    assert outline([{"role": "system", "content": texts(BILLING, "A")}]) == [("system", "A")]
-    assert outline({"system": f"{BILLING}\nA", "messages": []}) == [("system", "A")]
-    assert outline([user(texts(BILLING))]) == [("user", BILLING)]
+def test_the_billing_block_is_left_out_in_both_formats(registry):
+    def shown(request):
+        return prompt(registry.counter(ref.STARTER), request)
+
+    def with_system(content):
+        return [{"role": "system", "content": content}, user("Hi")]
+
+    assert shown({"system": texts(BILLING, "A", "B"), "messages": [user("Hi")]}) == shown(with_system("AB"))
+    assert shown(with_system(texts(BILLING, "A"))) == shown(with_system("A"))
+    assert shown({"system": f"{BILLING}\nA", "messages": [user("Hi")]}) == shown(with_system("A"))
+    assert BILLING in shown([user(texts(BILLING))])
 
 
 def test_tool_json_is_kept_as_sent():
     schema = '{"z": "é", "a": null, "big": 18446744073709551617, "f": 1e-7}'
     raw = '{"messages": [], "tools": [{"function": {"strict": null, "parameters": ' + schema + ', "name": "f"}}]}'
     assert zenbat.to_json(read_request(raw.encode()).tools) == (
-        '[{"type": "function", "function": {"name": "f", "parameters": ' + schema.replace("1e-7", "1e-07") + "}}]"
+        '[{"type": "function", "function": {"name": "f", "description": null, "parameters": '
+        + schema.replace("1e-7", "1e-07")
+        + "}}]"
     )
 
 
@@ -63,30 +85,50 @@ def test_a_lone_surrogate_does_not_turn_whole_arguments_into_nothing():
     assert read_request([calling('{"text": "cut off \\ud83d and')]).messages[0].calls[0].arguments == {}
 
 
-def test_chat_fields_that_add_nothing_are_listed():
-    messages = [
-        {"role": "developer", "content": "a", "tools": [tool()]},
-        user([{"type": "input_image", "file_id": "f"}]),
-    ]
-    paths = [line.partition(":")[0] for line in read_request(messages).uncounted]
-    assert paths == ["messages[0].tools", "messages[1].content[0]"]
+SCHEMA = {"type": "object", "description": "Text"}
 
 
-def test_validation_stops_at_the_first_bad_item():
-    looked_at = []
+@pytest.mark.parametrize(
+    ("body", "format", "path"),
+    [
+        ({"messages": [{"role": "user", "parts": [{"text": "Hi"}]}]}, "chat", "messages[0].parts"),
+        ({"messages": [{"role": "user", "parts": [{"text": "Hi"}]}]}, "messages", "messages[0].parts"),
+        ({"input": [{"role": "user", "parts": [{"text": "Hi"}]}]}, "responses", "input[0].parts"),
+        ({"messages": [user([{"type": "text", "content": "Hi"}])]}, "chat", "messages[0].content[0].content"),
+        ({"messages": [user([{"type": "text", "content": "Hi"}])]}, "messages", "messages[0].content[0].content"),
+        ({"input": [user([{"type": "input_text", "content": "Hi"}])]}, "responses", "input[0].content[0].content"),
+        ({"messages": [{"role": "assistant", "content": "a", "thinking": "Hm"}]}, "chat", "messages[0].thinking"),
+        ({"messages": [{"role": "assistant", "content": "a", "thinking": "Hm"}]}, "messages", "messages[0].thinking"),
+        ({"messages": [{"role": "assistant", "function_call": {"name": "f"}}]}, "chat", "messages[0].function_call"),
+        ({"messages": [], "functions": [{"name": "f"}]}, "chat", "functions"),
+        ({"messages": [], "tools": [tool(inputSchema=SCHEMA)]}, "chat", "tools[0].function.inputSchema"),
+        ({"messages": [], "tools": [{"name": "f", "parameters": SCHEMA}]}, "messages", "tools[0].parameters"),
+        ({"tools": [{"type": "function", "name": "f", "inputSchema": SCHEMA}]}, "responses", "tools[0].inputSchema"),
+        ({"messages": [user([{"type": "input_image", "file_id": "f"}])]}, "chat", "messages[0].content[0]"),
+        ({"messages": [], "prompt": "Hi"}, "chat", "prompt"),
+        ({"messages": [], "instructions": "Hi"}, "messages", "instructions"),
+        ({"input": [], "system": "Hi"}, "responses", "system"),
+    ],
+)
+def test_text_that_the_engine_does_not_read_is_listed(body, format, path):
+    assert [line.partition(":")[0] for line in uncounted(body, format)] == [path]
 
-    class Part(dict):
-        def get(self, *arguments):
-            looked_at.append(self)
-            return super().get(*arguments)
 
-    with pytest.raises(zenbat.InvalidField):
-        validate(ChatRequest, {"messages": [user([Part() for _ in range(50)]) for _ in range(50)]})
-    assert len(set(map(id, looked_at))) == 1
+def test_an_mcp_tool_is_counted_with_its_schema():
+    mcp, plain = ({"messages": [], "tools": [{"name": "f", key: SCHEMA}]} for key in ("inputSchema", "input_schema"))
+    assert read_request(mcp) == read_request(plain)
+
+
+@pytest.mark.parametrize("format", ["chat", "messages", "responses"])
+@pytest.mark.parametrize("fields", [{"chat_template": "x"}, {"chat_template_kwargs": {"chat_template": "x"}}])
+def test_a_request_cannot_supply_a_template(format, fields):
+    with pytest.raises(zenbat.InvalidRequest, match="chat_template: a request cannot supply"):
+        read_request({"input" if format == "responses" else "messages": [user("Hi")], **fields}, format)
 
 
 def test_arguments_may_be_a_string_or_an_object():
-    assert read_request([calling('{"a": [1, 2.5]}')]) == read_request([calling({"a": [1, 2.5]})])
+    calls = [read_request([calling(sent)]).messages[0].calls[0] for sent in ('{"a": [1, 2.5]}', {"a": [1, 2.5]})]
+    assert [call.arguments for call in calls] == [{"a": [1, 2.5]}] * 2
 
 
 def test_what_cannot_be_counted_is_listed_by_path():
@@ -100,8 +142,7 @@ def test_what_cannot_be_counted_is_listed_by_path():
         ],
         "tools": [{"type": "web_search_20250305", "name": "web_search"}, {"type": "mcp_toolset"}],
     }
-    conversation = read_request(body)
-    assert conversation.uncounted == [
+    assert uncounted(body) == [
         "messages[0].content[0]: document",
         "messages[0].content[1]: image",
         "messages[0].content[2].content[0]: document",
@@ -110,7 +151,7 @@ def test_what_cannot_be_counted_is_listed_by_path():
         "tools[0]: web_search_20250305",
         "tools[1]: mcp_toolset",
     ]
-    assert (outline(body), conversation.tools) == ([("tool",)], [])
+    assert (outline(body), read_request(body).tools) == ([("tool", ""), ("assistant",)], [])
 
 
 @pytest.mark.parametrize(
@@ -186,10 +227,10 @@ def test_an_item_reference_needs_stored_state(item):
 
 
 def test_an_empty_type_is_an_unknown_one():
-    assert read_request({"input": [{"type": ""}]}).uncounted == ["input[0]: "]
+    assert uncounted({"input": [{"type": ""}]}) == ["input[0]: "]
 
 
-def test_a_responses_request_is_its_chat_twin():
+def test_a_responses_request_is_its_chat_twin(registry):
     responses = {
         "instructions": "Rules",
         "input": [
@@ -209,8 +250,7 @@ def test_a_responses_request_is_its_chat_twin():
         "tools": [tool(parameters={})],
         "reasoning_effort": "low",
     }
-    render = zenbat.counter("deepseek-v4-pro-0813-3bit-reap").render
-    assert render(read_request(responses)) == render(read_request(chat))
+    assert prompt(registry.counter(ref.DEEPSEEK), responses) == prompt(registry.counter(ref.DEEPSEEK), chat)
 
 
 @given(damaged(twins().map(lambda pair: {"input": pair[0]["messages"], "tools": pair[1]["tools"]})))

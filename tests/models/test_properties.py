@@ -18,7 +18,7 @@ OPTIONS = ["reasoning_effort", "thinking", "enable_thinking", "thinking_effort",
 
 
 @pytest.mark.parametrize("model_id", FORMATS)
-@given(twins())
+@given(twins(plain=True))
 @settings(max_examples=30)
 def test_the_two_request_formats_agree(registry, model_id, bodies):
     counter, (chat, messages) = registry.counter(model_id), bodies

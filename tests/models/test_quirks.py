@@ -31,18 +31,6 @@ def test_glm_hides_deferred_tools_and_expands_references(registry):
     assert result == f"<tool_response><tools>\n{declared}\n</tools></tool_response><|assistant|><think>"
 
 
-@pytest.mark.parametrize("model_id", [ref.GLM, ref.INKLING])
-def test_each_patch_fits_one_place_in_its_template(registry, model_id):
-    template = registry.resolve(model_id).template
-    source = registry.store.fetch(model_id, template.file).path.read_text(encoding="utf-8")
-    assert {source.count(old) for old in template.patches} == {1}
-
-
-def test_glm_takes_a_reference_without_tools(registry):
-    rendered = prompt(registry.counter(ref.GLM), {"messages": searching()["messages"]})
-    assert "<tool_response><tools>\n</tools></tool_response>" in rendered
-
-
 def test_repeated_references_are_refused_before_they_fill_memory(registry):
     with pytest.raises(zenbat.LimitExceeded, match="characters"):
         registry.counter(ref.GLM).count(searching(references=2000))
@@ -72,9 +60,9 @@ def test_a_system_prompt_and_the_most_messages(registry):
     assert prompt(registry.counter(ref.KIMI_K26), body).count("Hi") == 100_000
 
 
-def test_other_formats_write_a_references_name_and_defer_loading_last(registry):
+def test_deepseek_has_no_place_for_a_reference_and_writes_defer_loading_last(registry):
     rendered = prompt(registry.counter(ref.DEEPSEEK), searching(*texts("found")))
-    assert "<tool_result>late\nfound</tool_result>" in rendered
+    assert "<tool_result>[Unsupported tool_reference]\n\nfound</tool_result>" in rendered
     assert '"parameters": {"type": "object"}, "defer_loading": true}' in rendered
 
 

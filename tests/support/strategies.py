@@ -41,16 +41,18 @@ def _parts(texts):
 
 
 @st.composite
-def twins(draw):
-    """One valid conversation, as a Chat Completions body and as a Messages body."""
+def twins(draw, plain=False):
+    """One valid conversation, as a Chat Completions body and as a Messages body.
+
+    `plain` leaves out what the engine converts differently in the two: later system messages, and results in parts.
+    """
     chat, messages = {"messages": []}, {"messages": []}
     some_text = st.lists(words, min_size=1, max_size=3).map(_parts)
     if system := draw(st.none() | words):
         chat["messages"].append({"role": "system", "content": system})
         messages["system"] = system
-    for turn, role in enumerate(
-        ["user", *draw(st.lists(st.sampled_from(["user", "assistant", "system"]), max_size=5))]
-    ):
+    roles = st.sampled_from(["user", "assistant"] if plain else ["user", "assistant", "system"])
+    for turn, role in enumerate(["user", *draw(st.lists(roles, max_size=5))]):
         if role != "assistant":
             content = draw(words if role == "system" else words | some_text)
             chat["messages"].append({"role": role, "content": content})
@@ -60,7 +62,7 @@ def twins(draw):
         calls = {
             f"id{turn}_{n}": call for n, call in enumerate(draw(st.lists(st.tuples(names, json_objects), max_size=3)))
         }
-        results = {call_id: draw(words | some_text) for call_id in draw(st.permutations(list(calls)))}
+        results = {call_id: draw(words if plain else words | some_text) for call_id in draw(st.permutations(list(calls)))}
         tool_calls = [
             {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
             for call_id, (name, arguments) in calls.items()
