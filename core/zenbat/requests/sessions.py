@@ -23,8 +23,6 @@ from zenbat.requests import READERS
 from zenbat.requests.builder import Builder, History
 from zenbat.requests.json_body import count_values, parse_body
 
-SessionFormat = Format
-
 _KEYS: dict[Format, str] = {"chat": "messages", "messages": "messages", "responses": "input"}
 _OPENERS = {key: re.compile(rb'"%s"\s{0,64}:\s{0,64}\[\s{0,64}' % key.encode()) for key in _KEYS.values()}
 _DECODERS = {key: msgspec.json.Decoder(msgspec.defstruct(key, [(key, list[msgspec.Raw])])) for key in _OPENERS}

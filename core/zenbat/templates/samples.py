@@ -2,9 +2,7 @@
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Format, Message, Part, ToolCall, prompt_text
-from zenbat.errors import FormatRefused
-from zenbat.templates import Renderer
+from zenbat.conversation import Conversation, Format, Message, Part, ToolCall
 
 SAMPLE_TURNS = 3
 
@@ -58,11 +56,3 @@ def _as_items(message: Message) -> list[Message]:
     calls = [Message("assistant", calls=(call,), kind="function_call") for call in message.calls]
     thought = [Message("assistant", reasoning="Text", kind="reasoning")] if calls else []
     return [*thought, *([replace(message, calls=())] if message.parts else []), *calls]
-
-
-def try_render(render: Renderer, conversation: Conversation) -> str | None:
-    """The prompt's text, or None if the format refuses."""
-    try:
-        return prompt_text(render(conversation))
-    except FormatRefused:
-        return None

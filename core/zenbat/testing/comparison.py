@@ -19,6 +19,8 @@ _NOT_IN_SCHEMA = re.compile(
     r"|Unsupported (input item|chat content part) type|`tools` must not be an empty array"
     # A bare string among the parts, in the formats that are not a template.
     r"|'str' object has no attribute 'get'"
+    # A reply that starts with a refusal part, in Responses.
+    r"|'ResponseOutputRefusal' object has no attribute 'text'"
 )
 
 type Outcome = Literal[
