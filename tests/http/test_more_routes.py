@@ -21,7 +21,7 @@ def test_batch_counts_what_it_can(server):
     ]
     reply = server.post("/v1/batch", {"model": BYTES.lower(), "items": items}).json()
     assert (reply["model"], reply["tokens"], reply["errors"]) == (BYTES, 11, 3)
-    assert [result.get("tokens") for result in reply["results"]] == [3, 2, 1, 4, None, None, None]
+    assert [result.get("tokens") for result in reply["results"]] == [3, 2, 1, 5, None, None, None]
     assert reply["results"][2]["uncounted"] == ["messages[0].content[0]: redacted_thinking"]
     assert "messages[0].role" in reply["results"][5]["error"]["message"]
 
