@@ -4,14 +4,15 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 
 from litestar.types import ControllerRouterHandler
 
-from zenbat import Registry, Settings
-from zenbat_app import Extension
+from zenbat import JsonObject, Registry, Settings
+from zenbat_app import ApiError, Extension
 from zenbat_meter.api.admin import admin_router
 from zenbat_meter.api.calls import call_handler
+from zenbat_meter.api.common import AnyRequest
 from zenbat_meter.api.owner import owner_router
 from zenbat_meter.api.page import page_handlers
 from zenbat_meter.callers import Callers
@@ -21,6 +22,7 @@ from zenbat_meter.gateway.formats import READERS
 from zenbat_meter.gateway.gateway import Gateway
 from zenbat_meter.ledger import Clock, Ledger
 from zenbat_meter.ledger.presence import new_presence, release_orphans
+from zenbat_meter.ledger.records import KeyLimits
 from zenbat_meter.ledger.reports import plans_in_use
 from zenbat_meter.ledger.writer import LedgerWriter
 from zenbat_meter.refusals import as_refusal
@@ -48,7 +50,7 @@ def prepare(settings: Settings) -> None:
 
 def create(settings: Settings, registry: Registry, clock: Clock = time.time) -> Extension:
     meter = Meter(Ledger(Config(settings), clock), registry)
-    return Extension(meter.routes, meter.lifespan, meter.accepts, meter.endpoints)
+    return Extension(meter.routes, meter.lifespan, meter.accepts, edit_models=meter.edit_models)
 
 
 class Meter:
@@ -71,9 +73,17 @@ class Meter:
         except LedgerUnavailable as error:
             raise as_refusal(error) from None
 
-    def endpoints(self, model_id: str) -> Sequence[str]:
-        upstream = self._gateway.upstreams.get(model_id)
-        return upstream.model.endpoints if upstream else ()
+    async def edit_models(self, request: AnyRequest, entries: list[JsonObject]) -> list[JsonObject]:
+        """Those that this key can call come first, since clients offer the list as it is."""
+        limits = KeyLimits()
+        with suppress(ApiError, LedgerUnavailable):
+            limits = (await self._callers.identify(dict(request.scope["headers"]))).limits
+        for entry in entries:
+            upstream = self._gateway.upstreams.get(entry["id"])
+            model = upstream.model if upstream and limits.allows(upstream.model.name) else None
+            entry["endpoints"] += model.endpoints if model else ()
+            entry |= {"callable": bool(model and model.endpoints), "max_tokens": model and model.table.max_output}
+        return sorted(entries, key=lambda entry: not entry["callable"])
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:

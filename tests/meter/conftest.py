@@ -30,6 +30,9 @@ def shared_meter(tmp_path_factory, upstream, narrow_upstream):
     more = (
         model_table("impatient", upstream.url, "timeout = 0.3")
         + model_table("unreachable", f"http://127.0.0.1:{free_port()}")
+        + model_table("untokenized", upstream.url)
+        + model_table("dead-by-the-call", f"http://127.0.0.1:{free_port()}", "metered_in = 'calls'")
+        + model_table("roomy", upstream.url, "default_output = 32_000", "max_output = 128_000")
         + model_table("narrow", narrow_upstream.url, "concurrency = 1")
         + model_table("narrow-twin", narrow_upstream.url)
     )

@@ -56,6 +56,11 @@ def test_models_list_what_can_be_called(account):
     assert {"/v1/tokenize", *ENDPOINTS} <= set(endpoints[STARTER])
     assert endpoints["uncountable"] == [CHAT, MESSAGES]
     assert CHAT not in endpoints["GLM-5.2-3BIT-REAP"]
+    models = list(account.anthropic.models.list())
+    flags = [model.callable for model in models]
+    assert flags == sorted(flags, reverse=True) == [CHAT in endpoints[model.id] for model in models]
+    largest = {model.id: model.max_tokens for model in models}
+    assert (largest[STARTER], largest["roomy"], largest["GLM-5.2-3BIT-REAP"]) == (65_536, 128_000, None)
     for endpoint, model in ((CHAT, "GLM-5.2-3BIT-REAP"), ("/v1/tokenize", "uncountable")):
         reply = account.post(endpoint, model)
         assert reply.status_code == 400

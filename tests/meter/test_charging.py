@@ -87,6 +87,38 @@ def test_without_a_cached_price_there_is_no_discount(account):
     assert account.settled()["billed_tokens"] == price(1000, 500)
 
 
+@pytest.mark.parametrize(
+    ("endpoint", "usage"),
+    [
+        (CHAT, {"prompt_tokens": 1000, "prompt_cache_hit_tokens": 400, "prompt_cache_miss_tokens": 600}),
+        (CHAT, {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 400, "cache_write_tokens": 250}}),
+        (RESPONSES, {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400, "cache_write_tokens": 250}}),
+    ],
+)
+def test_deepseeks_cache_hits_are_read_and_cache_writes_are_ordinary_input(account, endpoint, usage):
+    output = {"completion_tokens" if endpoint == CHAT else "output_tokens": 500}
+    account.post(endpoint, mock={"raw": [json.dumps({"usage": usage | output})]}).raise_for_status()
+    assert account.settled()["billed_tokens"] == CHARGE
+
+
+@each_endpoint
+def test_a_model_has_its_own_default_and_largest_budget(meter, upstream, endpoint):
+    account, field = meter.account("pro"), BUDGET_FIELD[endpoint]
+    for asked, sent in ((None, 32_000), (128_000, 128_000)):
+        account.post(endpoint, "roomy", **{field: asked}).raise_for_status()
+        assert upstream.seen[-1].body[field] == sent
+    assert "from 1 to 128000" in account.post(endpoint, "roomy", **{field: 128_001}).text
+
+
+def test_a_budget_is_lowered_to_what_the_context_has_left(account, upstream, prompt_tokens):
+    # This tokenizer takes digits one by one.
+    long = [{"role": "user", "content": PROMPT[0]["content"] + "1" * 150_000}]
+    with account.open(CHAT, messages=long, max_tokens=65_536, mock={"hold": account.name}):
+        [seen] = wait_for(lambda: upstream.holding(account.name))
+        assert seen.body["max_tokens"] == account.reserved() == 10_000 - prompt_tokens
+        upstream.release(account.name)
+
+
 @each_endpoint
 def test_a_reply_never_shows_the_charge(account, endpoint):
     reply = account.post(endpoint)

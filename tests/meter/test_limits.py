@@ -1,10 +1,13 @@
 """The balance, the flood check, calls and waiting, under a clock that the tests set."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import anthropic
 import openai
 import pytest
 
 from support.meter import CHARGE, QUOTA, read_until
+from support.reference import STARTER
 from support.server import wait_for
 from support.upstream import CHAT, ENDPOINTS, MESSAGES, RESPONSES
 
@@ -75,6 +78,51 @@ def test_a_charge_above_the_balance_is_a_debt_that_allowances_repay(meter, accou
     assert figures(account) == (0, 0, -230_000)
     meter.set_time("2030-05-14T00:00:00")
     assert figures(account) == (70_000, 70_000, 0)
+
+
+@pytest.mark.parametrize("model", [STARTER, "untokenized"])
+def test_a_burst_of_long_prompts_runs_up_no_more_than_max_debt(meter, account, upstream, model):
+    spend(account, 100_000 - 120)
+    # Each costs 30,000 tokens. Without a tokenizer, its bytes stand for its tokens.
+    text = "1" * 150_000
+    fields = {"messages": [{"role": "user", "content": text}], "max_tokens": 1}
+    script = {"hold": account.name, "usage": [len(text), 0, 1]}
+    with ThreadPoolExecutor(10) as pool:
+        replies = [pool.submit(account.post, CHAT, model, mock=script, **fields) for _ in range(10)]
+        try:
+            wait_for(lambda: sum(reply.done() for reply in replies) + len(upstream.holding(account.name)) == 10)
+        finally:
+            upstream.release(account.name)
+    refused = [reply.result().json()["error"]["message"] for reply in replies if reply.result().status_code != 200]
+    assert refused == [QUOTA] * 7
+    assert figures(account) == (0, 0, 120 - 3 * 30_001)
+    assert meter.audit() == []
+
+
+def test_the_sdks_do_not_resend_what_was_charged_or_is_over_quota(meter, upstream):
+    def attempts(account, endpoint, *arguments, **script):
+        """With their own retries on. Each attempt carries its number."""
+        account.openai, account.anthropic = (
+            sdk.with_options(max_retries=2) for sdk in (account.openai, account.anthropic)
+        )
+        with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as caught:
+            account.call(endpoint, *arguments, **script)
+        return 1 + int(caught.value.request.headers["x-stainless-retry-count"])
+
+    for endpoint in (CHAT, MESSAGES):
+        account, broke = meter.account(), meter.account("none")
+        assert attempts(broke, endpoint) == attempts(broke, endpoint, "by-the-call") == 1
+        assert attempts(account, endpoint, "by-the-call", status=500) == 1
+        assert attempts(account, endpoint, "by-the-call", cut=True) == 1
+        assert account.get("/v1/account")["calls_left"] == 3
+    # What was refunded is worth another try.
+    assert attempts(account, CHAT, cut=True) == 3
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_dead_upstream_takes_no_call(account, stream):
+    assert [account.post(CHAT, "dead-by-the-call", stream=stream).status_code for _ in range(6)] == [503] * 6
+    assert account.get("/v1/account")["calls_left"] == 5
 
 
 def test_a_top_up_repays_a_debt_first(account):

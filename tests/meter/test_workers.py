@@ -4,17 +4,30 @@ import asyncio
 import json
 import os
 import signal
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from random import Random
 
+import httpx
 import openai
 import pytest
 
 from support.command import zenbat
-from support.meter import CHARGE, PROMPT, QUOTA, Account, metered, model_table, read_until, scripted, write_settings
+from support.meter import (
+    CHARGE,
+    PROMPT,
+    QUOTA,
+    Account,
+    metered,
+    model_table,
+    price,
+    read_until,
+    scripted,
+    write_settings,
+)
 from support.postgres import needs_postgres
 from support.reference import STARTER
 from support.server import wait_for
@@ -26,10 +39,6 @@ def pair(tmp_path_factory, new_database, upstream, narrow_upstream):
     narrow = model_table("narrow", narrow_upstream.url, "concurrency = 2")
     with metered(write_settings(tmp_path_factory.mktemp("pair"), upstream.url, narrow, new_database()), 2) as meter:
         yield meter
-
-
-def assert_adds_up(meter):
-    assert zenbat("credit", "audit", "--config", meter.config).stdout == "The ledger adds up.\n"
 
 
 def in_parallel(account, count, model=STARTER, budget=100, **script):
@@ -59,7 +68,7 @@ def test_of_400_parallel_requests_120_pass_the_flood_check(pair):
     assert account.balance()["spendable"] == 100_000 - 120 * CHARGE
     for pid in pair.server.worker_pids:
         assert any(f'"pid": {pid},' in line and '"status": 429' in line for line in pair.server.log.splitlines())
-    assert_adds_up(pair)
+    assert pair.audit() == []
 
 
 def test_parallel_reservations_never_exceed_the_balance(pair, upstream):
@@ -117,9 +126,68 @@ def test_a_revocation_reaches_every_worker(pair):
     wait_for(lambda: statuses("/v1/tokenize") == {401})
 
 
-def test_after_a_crash_nothing_stays_reserved(tmp_path, new_database, upstream, narrow_upstream):
+@contextmanager
+def under_load(account, models):
+    """Gives a function that waits for more whole replies, and the growing list of their ids."""
+    ids, stopping = [], threading.Event()
+
+    def keep_calling(number):
+        while not stopping.is_set():
+            with suppress(httpx.TransportError):
+                reply = account.post(CHAT, models[number % len(models)], stream=number % 4 < 2)
+                assert reply.status_code in (200, 503), reply.text
+                if reply.status_code == 200:
+                    assert "prompt_tokens" in reply.text
+                    ids.append(reply.headers["x-request-id"])
+                    continue
+            time.sleep(0.02)
+
+    def await_more(count):
+        wanted = len(ids) + count
+        wait_for(lambda: len(ids) >= wanted)
+
+    with ThreadPoolExecutor(12) as pool:
+        callers = pool.map(keep_calling, range(12))
+        try:
+            yield await_more, ids
+        finally:
+            stopping.set()
+        list(callers)
+
+
+def charged_ids(account):
+    return Counter(request["id"] for request in account.requests() if request["billed_tokens"])
+
+
+@needs_postgres
+def test_a_database_restart_under_load_loses_no_charge_and_no_place(tmp_path, postgres, upstream, narrow_upstream):
+    narrow = model_table("narrow", narrow_upstream.url, "concurrency = 3")
+    config = write_settings(tmp_path, upstream.url, narrow, postgres.new_database(), requests_per_minute=10**6)
+    with metered(config, workers=2) as meter, ExitStack() as links:
+        account = meter.account("pro")
+        with under_load(account, ["narrow", "uncountable"]) as (await_more, ids):
+            for mode in ("fast", "immediate", "immediate"):
+                await_more(30)
+                postgres.stop(mode)
+                postgres.start()
+            await_more(30)
+        account.settled()
+        assert charged_ids(account) == Counter(ids)
+        assert account.balance()["spendable"] == 10_000_000 - len(ids) * price(1000, 500)
+        for _ in range(5):
+            read_until(
+                links.enter_context(account.open(CHAT, "narrow", stream=True, mock={"hold": "x", "after": 0})), b"200"
+            )
+        assert wait_for(lambda: len(held := narrow_upstream.holding("x")) >= 3 and len(held)) == 3
+        assert meter.audit() == []
+        assert "upkeep failed" not in meter.server.log
+
+
+def test_a_crash_under_load_loses_no_charge_and_leaves_nothing_reserved(
+    tmp_path, new_database, upstream, narrow_upstream
+):
     narrow = model_table("narrow", narrow_upstream.url, "concurrency = 1")
-    config = write_settings(tmp_path, upstream.url, narrow, new_database())
+    config = write_settings(tmp_path, upstream.url, narrow, new_database(), requests_per_minute=10**6)
     with metered(config, workers=2) as meter, ExitStack() as links:
         account = meter.account()
         account.call(CHAT)
@@ -127,14 +195,21 @@ def test_after_a_crash_nothing_stays_reserved(tmp_path, new_database, upstream, 
             link = links.enter_context(account.open(CHAT, model, stream=True, mock={"hold": "for ever", "after": 2}))
             read_until(link, b"lo the" if model == STARTER else b"200 OK")
         assert account.reserved() == 8 * 4096
-        os.killpg(meter.server.process.pid, signal.SIGKILL)
+        busy = meter.new_key(meter.account("pro").name, spending_cap=10**7)
+        with under_load(busy, [STARTER]) as (await_more, ids):
+            await_more(40)
+            os.killpg(meter.server.process.pid, signal.SIGKILL)
 
     with metered(config, workers=2) as meter:
-        account = Account(meter, account.name, account.key)
+        account, busy = (Account(meter, old.name, old.key) for old in (account, busy))
+        busy.settled()
+        # A reply is charged before its last byte, so each of the 12 callers may have missed one.
+        assert Counter(ids) <= charged_ids(busy)
+        assert (len(charged_ids(busy)) <= len(ids) + 12, busy.reserved()) == (True, 0)
         assert account.balance() == {"spendable": 100_000 - CHARGE, "allowance": 100_000 - CHARGE, "credit": 0}
         assert Counter(request["status"] for request in account.requests()) == {"lost": 8, "completed": 1}
         account.call(CHAT, "narrow")
-        assert_adds_up(meter)
+        assert meter.audit() == []
 
 
 def test_a_server_that_is_told_to_stop_settles_first(tmp_path, upstream):
@@ -172,7 +247,7 @@ def test_hang_ups_and_faults_at_any_moment_leave_nothing_open(tmp_path, upstream
             account.settled()
             account.call(CHAT, "narrow")
             wait_for(lambda account=account: not account.reserved())
-        assert_adds_up(meter)
+        assert meter.audit() == []
         assert "internal fault" not in meter.server.log
 
 
@@ -192,4 +267,4 @@ def test_a_reply_that_ends_while_the_database_is_down_is_charged_once(tmp_path, 
             postgres.start()
         assert list(events)[-1].usage.prompt_tokens == 1000
         assert account.balance()["spendable"] == 100_000 - CHARGE
-        assert_adds_up(meter)
+        assert meter.audit() == []

@@ -3,7 +3,7 @@
 import json
 import socket
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -14,6 +14,10 @@ import openai
 from support.reference import STARTER
 from support.server import serve, wait_for
 from support.upstream import CHAT, MESSAGES, RESPONSES, SCRIPT
+from zenbat import Settings
+from zenbat_meter.config import Config
+from zenbat_meter.ledger import Ledger
+from zenbat_meter.ledger.audit import audit
 
 ADMIN_KEY, UPSTREAM_KEY = "admin-key-of-the-tests", "upstream/key-of-the-tests"
 QUOTA = "Quota exceeded. Upgrade your plan at example.com/plan"
@@ -29,6 +33,7 @@ aliases = {{ small = "SmolLM2-135M-Instruct" }}
 database = "{database}"
 plan_page = "example.com/plan"
 keep_alive = {keep_alive}
+requests_per_minute = {requests_per_minute}
 plans.free = {{ daily_tokens = 100_000, calls_per_period = 5 }}
 plans.pro = {{ daily_tokens = 10_000_000, calls_per_period = 50 }}
 plans.none = {{ daily_tokens = 0 }}
@@ -36,7 +41,7 @@ plans.none = {{ daily_tokens = 0 }}
 [models."SmolLM2-135M-Instruct"]
 upstream = "{upstream}"
 upstream_key_env = "UPSTREAM_KEY"
-context_length = 4_000_000
+context_length = 160_000
 price = {{ input = 1.00, cached_input = 0.20, output = 4.00 }}
 
 [models.uncountable]
@@ -80,9 +85,10 @@ def model_table(name, upstream, *lines):
     )
 
 
-def write_settings(folder, upstream, more="", database="sqlite:///meter.db", keep_alive=5):
+def write_settings(folder, upstream, more="", database="sqlite:///meter.db", keep_alive=5, requests_per_minute=120):
     path = folder / "zenbat.toml"
-    path.write_text(SETTINGS.format(upstream=upstream, database=database, keep_alive=keep_alive) + more)
+    limits = {"keep_alive": keep_alive, "requests_per_minute": requests_per_minute}
+    path.write_text(SETTINGS.format(upstream=upstream, database=database, **limits) + more)
     return path
 
 
@@ -145,7 +151,10 @@ class Account:
         return self.get("/v1/account")["reserved"]
 
     def requests(self):
-        return self.get("/v1/requests", limit=1000)["data"]
+        pages = [self.get("/v1/requests", limit=1000)]
+        while pages[-1]["has_more"]:
+            pages.append(self.get("/v1/requests", limit=1000, after=pages[-1]["last_id"]))
+        return [request for page in pages for request in page["data"]]
 
     def settled(self):
         """The newest request, once none is open."""
@@ -181,6 +190,10 @@ class Meter:
     def new_key(self, name, **fields):
         made = self.admin.post(f"/accounts/{name}/keys", json=fields).raise_for_status().json()
         return Account(self, name, made["key"])
+
+    def audit(self):
+        with closing((ledger := Ledger(Config(Settings.load(self.config)))).database):
+            return audit(ledger)
 
     def set_time(self, iso):
         _set_time(self.config.parent, iso)

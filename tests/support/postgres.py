@@ -33,8 +33,8 @@ class Postgres:
         options = f"-c listen_addresses=127.0.0.1 -p {self._port} -c unix_socket_directories='' -c fsync=off"
         self._control("start", "--log", "log", "-o", options)
 
-    def stop(self):
-        self._control("stop", "--mode", "fast")
+    def stop(self, mode="fast"):
+        self._control("stop", "--mode", mode)
 
     def new_database(self):
         name = f"meter_{uuid.uuid4().hex}"

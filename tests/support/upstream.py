@@ -139,7 +139,7 @@ class MockUpstream:
             error = {"message": f"refused, with {request.headers.get('authorization')}", "type": "mock", "code": "c"}
             headers = {"location": f"{self.url}/elsewhere", "retry-after": "7"}
             return web.json_response(script.get("reply", {"error": error}), status=script["status"], headers=headers)
-        write = {CHAT: _chat, MESSAGES: _messages, RESPONSES: _responses}[request.path]
+        write = {CHAT: _chat, MESSAGES: _messages, RESPONSES: _responses}[request.path[request.path.find("/v1/") :]]
         reply, opening, output, closing = write(body, script.get("pieces", PIECES), script.get("usage", USAGE))
         kind = "text/event-stream" if body.get("stream") else "application/json"
         response = web.StreamResponse(headers={"content-type": kind, "set-cookie": "upstream=1"})

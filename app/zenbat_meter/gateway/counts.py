@@ -24,7 +24,7 @@ class Counts:
         counter, count = request.upstream.counter, None
         if request.upstream.has_tokenizer and await self._is_ready(service, counter):
             count = await _attempt(service, len(request.raw), lambda: counter.count(request.raw, request.format))
-        request.take_count(None if count is None else int(count), whole=count is not None and not count.uncounted)
+        request.take_count(count)
 
     async def _is_ready(self, service: Service, counter: Counter) -> bool:
         """Requests wait for the first attempt only, so that files which cannot be had do not slow every one."""

@@ -22,7 +22,7 @@ from zenbat_meter.ledger.records import Bill, Status
 from zenbat_meter.pricing import Usage
 from zenbat_meter.refusals import NO_RETRY
 
-# After a hang-up, how long we wait for a report that may be just behind the last event.
+# After a hang-up, how long we wait for the upstream's first figures, which may bring a cache discount.
 LINGER_SECONDS = 1
 # The events before a reply's first output are held back, up to this size, while another replica could take over.
 OPENING_BYTES = 1024 * 1024

@@ -141,15 +141,17 @@ class Gateway:
 
 
 def _reservation(request: ModelRequest, caller: Caller) -> Reservation:
-    model, in_tokens = request.upstream.model, not request.calls
+    model = request.upstream.model
+    most = Usage() if request.calls else Usage(input=request.largest_input, output=request.budget * request.choices)
     return Reservation(
         # Ids that grow with time give the list its order, and keep the index's writes in one place.
         f"req_{time.time_ns():016x}{secrets.token_hex(6)}",
         caller,
         request.endpoint,
         request.upstream.counter.model.id,
-        tokens=request.budget * request.choices if in_tokens else 0,
+        tokens=most.output,
         calls=request.calls,
-        input_cost=tokens_for(cost_of(Usage(input=request.largest_input), model.price)) if in_tokens else 0,
+        input_cost=tokens_for(cost_of(Usage(input=most.input), model.price)),
+        largest_charge=tokens_for(cost_of(most, model.price)),
         queue=model.table.queue_name if model.concurrency else None,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from zenbat import Format, InvalidRequest, JsonObject, parse_body
+from zenbat import Count, Format, InvalidRequest, JsonObject, parse_body
 from zenbat_meter.config import CHAT, MESSAGES, RESPONSES
 from zenbat_meter.gateway.upstream import Upstream
 
@@ -53,8 +53,8 @@ class ModelRequest:
     reports_wanted: set[str]
     # Its size in tokens is at most this, since a token takes at least a byte.
     largest_input: int
-    # Whether our count would miss none of its input or output.
-    countable: bool
+    # Whether our count would miss some of its input or output.
+    hides_tokens: bool
     input_tokens: int | None = None
 
     @property
@@ -65,16 +65,17 @@ class ModelRequest:
     def calls(self) -> int:
         return self.choices if self.upstream.model.takes_calls(self.endpoint) else 0
 
-    def take_count(self, tokens: int | None, whole: bool) -> None:
+    def take_count(self, count: Count | None) -> None:
         """Also lowers the budget to what the context has left, since engines refuse one that does not fit."""
         context = self.upstream.counter.model.context_length
-        self.input_tokens, self.countable = tokens, self.countable and whole
-        if not self.countable:
-            self.largest_input = min(self.largest_input, context or self.largest_input)
-        if tokens is not None:
-            self.largest_input = tokens if self.countable else max(tokens, self.largest_input)
-            if context and tokens < context:
-                self.budget = min(self.budget, context - tokens)
+        self.largest_input = min(self.largest_input, context or self.largest_input)
+        if count is None:
+            return
+        self.input_tokens = tokens = int(count)
+        self.hides_tokens |= bool(count.uncounted)
+        self.largest_input = max(tokens, self.largest_input) if self.hides_tokens else tokens
+        if context and tokens < context:
+            self.budget = min(self.budget, context - tokens)
 
     def upstream_body(self) -> bytes:
         ours: JsonObject = {"model": self.upstream.model_name} | dict.fromkeys(self.budget_fields, self.budget)
@@ -124,7 +125,7 @@ def read_request(raw: bytes, endpoint: str, find_upstream: Callable[[str], Upstr
         budget_fields=[names[0], *given],
         reports_wanted={name for name, wish in wishes.items() if wish is True},
         largest_input=len(raw) - _spare_image_bytes(body.get("messages") or body.get("input"), len(raw)),
-        countable=not _hides_tokens(body),
+        hides_tokens=_hides_tokens(body),
     )
 
 

@@ -5,6 +5,7 @@ import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from threading import current_thread, main_thread
 from types import FrameType
 
 from zenbat_app import GRACE_SECONDS, ApiError
@@ -27,7 +28,7 @@ class ShutdownDeadline:
             then(number, frame)
 
         for number in (signal.SIGINT, signal.SIGTERM):
-            if callable(handler := signal.getsignal(number)):
+            if callable(handler := signal.getsignal(number)) and current_thread() is main_thread():
                 signal.signal(number, partial(notice, handler))
 
     def _announce(self) -> None:

@@ -47,7 +47,7 @@ def _check_caps(ledger: Ledger) -> list[str]:
     own_days = (daily_usage.c.account_id == keys.c.account_id, daily_usage.c.key_id == keys.c.id)
     own_open = (requests.c.worker.is_not(None), requests.c.key_id == keys.c.id)
     spent = _total(daily_usage.c.billed_tokens, *own_days).label("spent")
-    held = _total(requests.c.reserved + requests.c.reserved_input, *own_open).label("held")
+    held = _total(requests.c.cap_held, *own_open).label("held")
     with ledger.database.reading() as connection:
         capped = connection.execute(select(keys, spent, held).where(keys.c.caps.is_not(None))).all()
     found: Counter[tuple[str, str]] = Counter()

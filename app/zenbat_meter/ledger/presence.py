@@ -11,7 +11,7 @@ from typing import Protocol
 
 from filelock import FileLock, Timeout
 from sqlalchemy import BigInteger, Connection, cast, func, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 
 from zenbat_meter.ledger import Ledger
 from zenbat_meter.ledger.database import Database
@@ -76,7 +76,7 @@ class _SessionPresence:
 
     def announce(self) -> None:
         if self._session is not None:
-            with suppress(DBAPIError):
+            with suppress(SQLAlchemyError):
                 self._session.execute(select(1))
                 return
             self.close()

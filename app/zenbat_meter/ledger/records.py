@@ -49,8 +49,10 @@ class Reservation(NamedTuple):
     model: str
     tokens: int
     calls: int
-    # The most that its input can cost. It counts against `max_debt` and spending caps, but not the balance.
+    # The most that its input can cost, which counts against `max_debt` but not the balance.
     input_cost: int = 0
+    # The most that all of it can cost, which counts against spending caps.
+    largest_charge: int = 0
     # The upstream, if it has a concurrency limit.
     queue: str | None = None
 

@@ -100,7 +100,8 @@ requests = Table(
     *_texts("cost"),
     # Where the figures come from: upstream, tokenizer or reservation.
     Column("basis", Text),
-    *_zeros("reserved_input"),
+    # What it holds against `max_debt`, and against its key's caps.
+    *_zeros("reserved_input", "cap_held"),
     Index(None, "account_id", "id"),
     Index(None, "worker", sqlite_where=text("worker IS NOT NULL"), postgresql_where=text("worker IS NOT NULL")),
 )

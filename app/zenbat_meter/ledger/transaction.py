@@ -27,7 +27,7 @@ _REVOKED_AT = select(keys.c.revoked_at).where(keys.c.id == bindparam("key"))
 _READ_CAP = select(keys.c.spending_cap, keys.c.cap_spent, keys.c.cap_held).where(keys.c.id == bindparam("key"))
 _SAVE_CAP = keys.update().where(keys.c.id == bindparam("key"))
 _READ_REQUEST = (
-    select(*requests.c["status", "reserved", "reserved_input", "calls", "at", "model", "key_id"], keys.c.caps)
+    select(requests, keys.c.caps)
     .outerjoin(keys, keys.c.id == requests.c.key_id)
     .where(requests.c.id == bindparam("request"))
 )
@@ -93,7 +93,7 @@ class Transaction:
         if reservation.calls:
             account.take_calls(reservation.calls, self._plan_of(account).calls_per_period)
         else:
-            caps, held = self._read_caps(caller.limits.caps), reservation.tokens + reservation.input_cost
+            caps, held = self._read_caps(caller.limits.caps), reservation.largest_charge
             for cap in caps:
                 if held > (left := cap["spending_cap"] - cap["cap_spent"] - cap["cap_held"]):
                     raise OverCap(held, max(0, left))
@@ -105,6 +105,7 @@ class Transaction:
             | {"id": reservation.request_id, "account_id": account.id, "key_id": caller.key_id, "worker": worker}
             | {"endpoint": reservation.endpoint, "model": reservation.model, "at": self.now}
             | {"reserved": reservation.tokens, "reserved_input": reservation.input_cost, "calls": reservation.calls}
+            | {"cap_held": reservation.largest_charge}
         )
         if reservation.queue is None:
             return None
@@ -127,7 +128,7 @@ class Transaction:
             account.release(request.reserved, request.reserved_input)
         account.charge(bill.tokens, request_id, self.now)
         for cap in self._read_caps(request.caps or ()):
-            cap["cap_held"] -= request.reserved + request.reserved_input if was_open else 0
+            cap["cap_held"] -= request.cap_held if was_open else 0
             cap["cap_spent"] += bill.tokens
         calls = 0 if bill.returns_calls else request.calls
         account.return_calls(request.calls - calls, request.at)

@@ -45,12 +45,15 @@ class UsageReader(ABC):
 
     @property
     def must_be_finished(self) -> bool:
-        """Whether a hang-up now could be billed rightly only by the usage at the reply's end."""
-        return self.stopped or not (self.request.countable or self.is_fully_reported)
+        """Whether a hang-up now is billed by what comes later. A part that has just closed may have been the last."""
+        if self.stopped or self.part_closed or self.request.hides_tokens:
+            return True
+        return self.request.input_tokens is None and not self.is_fully_reported
 
     @property
     def report_may_follow(self) -> bool:
-        return self.part_closed or not (self.reported or self.has_output)
+        """An engine sends its headers at once, and its first figures when it has read the prompt."""
+        return not (self.reported or self.has_output)
 
     def report(self, usage: Usage | None) -> None:
         if usage is None:

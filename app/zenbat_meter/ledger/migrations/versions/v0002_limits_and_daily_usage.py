@@ -18,6 +18,7 @@ def upgrade() -> None:
     op.add_column("accounts", zero("reserved_input"))
     op.add_column("accounts", sa.Column("suspended", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("requests", zero("reserved_input"))
+    op.add_column("requests", zero("cap_held"))
     op.add_column("keys", sa.Column("made_by", sa.Text))
     op.add_column("keys", sa.Column("expires_at", sa.BigInteger))
     op.add_column("keys", sa.Column("models", sa.JSON))
