@@ -25,15 +25,17 @@ from sqlalchemy import text
 
 from zenbat import Settings
 from zenbat_meter.config import Config
-from zenbat_meter.ledger import Ledger
-from zenbat_meter.ledger.audit import audit, keys, operations, reports
+from zenbat_meter.ledger import Ledger, keys, operations, reports
+from zenbat_meter.ledger.audit import audit
 
 ROUNDS, CONNECTIONS, ROWS = 3, 32, 1_000_000
+# It has a tokenizer, so that the meter counts each request's input.
+MODEL = "SmolLM2-135M-Instruct"
 # The mock's 30 and 20 tokens at $1 and $4.
 CHARGE = 22
 TURN = {"role": "user", "content": "Say twenty words about the harbour of Bilbao. " * 4}
 BODIES = {
-    name: json.dumps({"model": "mock", "max_tokens": 100, "messages": [TURN] * turns, "stream": stream}).encode()
+    name: json.dumps({"model": MODEL, "max_tokens": 100, "messages": [TURN] * turns, "stream": stream}).encode()
     for name, turns, stream in (("plain", 1, False), ("stream", 1, True), ("400 KB", 1850, False))
 }
 USAGE_PAGE = [("GET", path) for path in ("account", "requests", "top-ups", "usage?by=day,model")]
@@ -42,8 +44,9 @@ SETTINGS = """
 requests_per_minute = 1_000_000_000
 plans.large = {{ daily_tokens = 1_000_000_000_000 }}
 
-[models.mock]
-upstream = "{}"
+[models."{model}"]
+upstream = "{upstream}"
+context_length = 1_000_000
 price = {{ input = 1, output = 4 }}
 """
 # One account's history, as the gateway would have written it: a request every two seconds, each with its entry.
@@ -52,7 +55,7 @@ WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE
 INSERT INTO requests (id, account_id, key_id, endpoint, model, status, at, reserved, calls, input_tokens, cached_tokens,
     output_tokens, billed_tokens, cost, basis)
 SELECT printf('req_%016x%012x', (:now - 2000 * (:rows - n)) * 1000000, n), :account, 'zk-000000000000',
-    '/v1/chat/completions', 'mock', 'completed', :now - 2000 * (:rows - n), 100, 0, 30, 0, 20, {CHARGE}, '0.00011',
+    '/v1/chat/completions', '{MODEL}', 'completed', :now - 2000 * (:rows - n), 100, 0, 30, 0, 20, {CHARGE}, '0.00011',
     'upstream' FROM numbers;
 INSERT INTO entries (account_id, kind, at, allowance, credit, charged, request_id)
 SELECT account_id, 'charge', at, 0, -{CHARGE}, rowid * {CHARGE}, id FROM requests;
@@ -70,7 +73,7 @@ class Target(NamedTuple):
 
 def start_meter(stack, folder, upstream, rows):
     folder.mkdir()
-    (config := folder / "meter.toml").write_text(SETTINGS.format(upstream))
+    (config := folder / "meter.toml").write_text(SETTINGS.format(model=MODEL, upstream=upstream))
     ledger = Ledger(Config(Settings.load(config)))
     stack.enter_context(closing(ledger.database)).migrate()
     account = operations.add_account(ledger, "benchmark", "large")
@@ -85,7 +88,7 @@ def start_litellm(stack, folder, upstream, python):
     key = f"sk-{servers.KEY}-of-the-meter-on-loopback-only"
     model = {"model": "openai/mock", "api_base": f"{upstream}/v1", "api_key": "none"}
     settings = {
-        "model_list": [{"model_name": "mock", "litellm_params": model}],
+        "model_list": [{"model_name": MODEL, "litellm_params": model}],
         "general_settings": {"master_key": key},
         "litellm_settings": {"telemetry": False},
     }
@@ -168,10 +171,8 @@ def main():
 
         for name, rows in (("zenbat", 0), ("zenbat, 1M rows", ROWS)):
             _, key, ledger = targets[name]
-            spent = reports.read_overview(ledger, operations.find_account(ledger, "benchmark"))["spend_30_days"][
-                "tokens"
-            ]
-            if audit(ledger) or spent != (rows + answered[key]) * CHARGE:
+            spent = reports.read_overview(ledger, operations.find_account(ledger, "benchmark"))["spend_30_days"]
+            if audit(ledger) or spent["tokens"] != (rows + answered[key]) * CHARGE:
                 sys.exit(f"{name}: the ledger does not hold one charge for each reply")
 
     columns = list(results["zenbat"])

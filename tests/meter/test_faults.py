@@ -88,9 +88,10 @@ def test_a_stream_that_falls_silent_is_ended(account):
     assert account.balance()["spendable"] == 100_000 - price(0, len("".join(PIECES[:2])))
 
 
-def test_a_caller_that_stops_reading_has_hung_up(account):
+def test_a_caller_that_stops_reading_holds_no_upstream(meter):
+    account = meter.account("pro")
     with account.open(CHAT, "impatient", stream=True, mock={"pieces": ["word " * 2000] * 2500}):
-        assert account.settled()["status"] == "hung_up"
+        assert account.settled()["billed_tokens"] == price(1000, 500)
 
 
 ERROR = {"message": f"no memory, with {UPSTREAM_KEY}", "type": "server_error"}

@@ -10,7 +10,7 @@ from support.server import wait_for
 from support.upstream import CHAT, ENDPOINTS
 
 
-def send(account, method, path, **body):
+def send(account, method, path, /, **body):
     return account.meter.server.client.request(method, path, json=body or None, headers=account.headers)
 
 

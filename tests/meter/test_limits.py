@@ -255,10 +255,11 @@ def test_a_waiting_stream_whose_upstream_fails_is_refunded(meter, account, narro
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_caller_that_leaves_the_queue_pays_nothing(meter, account, narrow_upstream, stream):
-    with meter.account().call(CHAT, "narrow", stream=True, hold="for ever", after=0):
+    with meter.account().call(CHAT, "narrow", stream=True, hold=f"before {account.name}", after=0):
         with account.open(CHAT, "narrow", stream=stream, mock={"hold": account.name}):
             wait_for(account.reserved)
         assert account.settled()["status"] == "cancelled"
+        narrow_upstream.release(f"before {account.name}")
     assert figures(account) == (100_000, 100_000, 0)
     account.call(CHAT, "narrow")
     assert not narrow_upstream.holding(account.name)

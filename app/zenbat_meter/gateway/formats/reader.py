@@ -46,9 +46,9 @@ class UsageReader(ABC):
     @property
     def must_be_finished(self) -> bool:
         """Whether a hang-up now is billed by what comes later. A part that has just closed may have been the last."""
-        if self.stopped or self.part_closed or self.request.hides_tokens:
-            return True
-        return self.request.input_tokens is None and not self.is_fully_reported
+        request = self.request
+        lacks_figures = request.hides_tokens or (request.input_tokens is None and not self.is_fully_reported)
+        return self.stopped or self.part_closed or (lacks_figures and not request.calls)
 
     @property
     def report_may_follow(self) -> bool:
