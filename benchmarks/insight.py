@@ -17,18 +17,16 @@ import sys
 import time
 from pathlib import Path
 
-import pydantic
 import servers
 import workloads
-from anthropic.types import ContentBlock
+from anthropic.types import Message
 from openai.types.chat import ChatCompletionMessage
-from openai.types.responses import ResponseOutputItem
+from openai.types.responses import Response
 
 import zenbat
 
 STARTER = "SmolLM2-135M-Instruct"
 PIECE_TOKENS = 512
-OUTPUT_ITEMS = ("reasoning", "function_call")
 seeds = itertools.count()
 
 
@@ -87,24 +85,17 @@ def in_library(feature, bodies, compared):
 def with_objects(body):
     """The history as an SDK leaves it."""
 
-    def parsed(kind, value):
-        return pydantic.TypeAdapter(kind).validate_python(value)
+    def received(item):
+        if item.get("role") != "assistant" and item.get("type") not in ("reasoning", "function_call"):
+            return item
+        if "input" in body:
+            return Response.construct(output=[item]).output[0]
+        if "system" in body:
+            return item | {"content": Message.construct(content=item["content"]).content}
+        return ChatCompletionMessage.construct(**item)
 
-    if "input" in body:
-        filled = {"id": "1", "status": "completed"}
-        made = [item.get("role") == "assistant" or item.get("type") in OUTPUT_ITEMS for item in body["input"]]
-        pairs = zip(body["input"], made, strict=True)
-        return body | {
-            "input": [parsed(ResponseOutputItem, filled | item) if is_made else item for item, is_made in pairs]
-        }
-    messages = []
-    for message in body["messages"]:
-        if message["role"] == "assistant" and "system" in body:
-            message = message | {"content": parsed(list[ContentBlock], message["content"])}
-        elif message["role"] == "assistant":
-            message = parsed(ChatCompletionMessage, message)
-        messages.append(message)
-    return body | {"messages": messages}
+    key = "input" if "input" in body else "messages"
+    return body | {key: list(map(received, body[key]))}
 
 
 def sdk_objects(model):
