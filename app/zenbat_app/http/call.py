@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, TypedDict
 
 import msgspec
@@ -24,7 +24,7 @@ from zenbat_app.http.service import AnyRequest, Service, require_key
 MAX_TEXT_BYTES = 4_000_000
 # An ordinary request is counted on the event loop, as a thread would add a fifth or more to its cost. A plugin's format
 # may be slow, so a model's first counts are timed on a thread, and a slow one sends it back there.
-QUICK_SECONDS, QUICK_STREAK = 0.05, 8
+QUICK_STREAK, QUICK_CPU_SECONDS, QUICK_SECONDS = 8, 0.05, 0.5
 # A request is not ordinary with more messages and tools, or if its prompt outgrows it by more.
 ORDINARY_ITEMS, ORDINARY_FRAMING_CHARS = 3_000, 20_000
 
@@ -111,7 +111,7 @@ class Call:
 
     def _run(self, function: Callable[[Call], object]) -> bytes | ApiError | None:
         """An error is returned without its traceback, whose frames would keep the parsed body alive."""
-        started, streaks = perf_counter(), self.service.quick_streaks
+        started, cpu, streaks = perf_counter(), thread_time(), self.service.quick_streaks
         try:
             self._parsed = self.service.sessions.parse(self.raw, self.format) if self.format else None
             self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
@@ -125,7 +125,8 @@ class Call:
             return as_api_error(error, anthropic=self.format == "messages").with_traceback(None)
         finally:
             self.body, self._parsed = {}, None
-            if self._ordinary and self.counter and perf_counter() - started > QUICK_SECONDS:
+            slow = thread_time() - cpu > QUICK_CPU_SECONDS or perf_counter() - started > QUICK_SECONDS
+            if slow and self._ordinary and self.counter:
                 streaks[self.counter] = 0
 
 
