@@ -67,7 +67,7 @@ class SentHistory:
         return [item for origin, item in enumerate(items) if origin not in dropped]
 
 
-def _texts(content: object, keys: _Keys) -> Iterator[tuple[_Keys, str]]:
+def _texts(content: Any, keys: _Keys) -> Iterator[tuple[_Keys, str]]:
     match content:
         case str():
             yield keys, content
