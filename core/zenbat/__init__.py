@@ -2,6 +2,7 @@
 
 from zenbat import endpoints
 from zenbat.api import acount, compare, count, counter, explain, fit, split
+from zenbat.checkpoints.gguf import GgufTemplate
 from zenbat.checkpoints.transformers_tokenizer import TransformersTokenizer
 from zenbat.conversation import (
     Conversation,
@@ -44,7 +45,7 @@ from zenbat.settings.tables import SettingsTable
 from zenbat.templates import PythonTemplate, Renderer, Template
 from zenbat.templates.jinja import JinjaTemplate, Variables
 from zenbat.templates.json_text import COMPACT, to_json
-from zenbat.tokenizers import SentencePiece, TiktokenRanks, Tokenizer, TokenizerJson
+from zenbat.tokenizers import GgufTokenizer, SentencePiece, TiktokenRanks, Tokenizer, TokenizerJson
 from zenbat.tokenizers.encoder import AddedToken, Encoder
 lazy from zenbat.requests import Format, parse_body
 
@@ -62,6 +63,8 @@ __all__ = [
     "FileSource",
     "Format",
     "FormatRefused",
+    "GgufTemplate",
+    "GgufTokenizer",
     "HubRepo",
     "Image",
     "ImageRule",

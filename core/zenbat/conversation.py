@@ -88,6 +88,8 @@ class Message(Struct, frozen=True, gc=False):
     fields: JsonObject | None = None
     # Whether the request marks it as one to be continued.
     unfinished: bool = False
+    # The key that held `reasoning` in a Chat Completions message. llama-server reads only this one.
+    reasoning_key: str = "reasoning_content"
 
 
 class Uncounted(Struct, frozen=True):
@@ -125,12 +127,16 @@ class Conversation(Struct, frozen=True):
     add_special_tokens: bool = False
     # Whether the request has `chat_template_kwargs`, even an empty one.
     sends_options: bool = False
+    # The blocks of a Messages request's `system` that vLLM drops and llama-server keeps.
+    billing_line: str = ""
     # The number of tokens to which the engine is asked to cut the prompt.
     truncate_to: int | None = None
 
     format: Format = "chat"
     # For each tool, where it stands in the request.
     tool_paths: list[str] = field(default_factory=list)
+    # Whether the history adds or removes tools. `tools` is then the list as it stands at the end.
+    edits_tools: bool = False
     images: list[Image] = field(default_factory=list)
     uncounted: list[Uncounted] = field(default_factory=list)
     # For a caller that wants a render to give up early: what takes the place of limits.FREE_PROMPT_CHARS.
@@ -144,6 +150,8 @@ class Conversation(Struct, frozen=True):
 class Traits:
     """Where the engine converts a request differently from one format to another. A renderer may inherit this."""
 
+    # Whether it stands for another engine than vLLM, and so takes the conversation as it was read.
+    converts_itself: bool = False
     # Whether a Messages request's system messages are joined into one at the start. None: found by trying.
     merges_system: bool | None = None
     # Whether the result of a tool search is given as references, not as the tools' JSON.

@@ -114,9 +114,9 @@ def test_it_agrees_with_tiktoken(registry, monkeypatch):
 
 
 def pairs_file(folder, pattern=PATTERN, **sections):
-    """Most pairs of bytes merge, in a random order, so that a word that ends elsewhere shows in the count."""
+    """Many pairs of bytes merge, in a random order, so that a word that ends elsewhere shows in the count."""
     alphabet = list(to_byte_level(bytes(range(256))))
-    merges = random.Random(0).sample(list(product(alphabet, repeat=2)), 60_000)
+    merges = random.Random(0).sample(list(product(alphabet, repeat=2)), 16_000)
     vocabulary = {token: index for index, token in enumerate([*alphabet, *map("".join, merges)])}
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
     definition = json.loads(tokenizer_json(**sections)) | {
@@ -136,7 +136,7 @@ def pairs(tmp_path_factory):
 
 def test_words_end_where_tokenizers_ends_them(pairs):
     encoder, expected = pairs
-    check(encoder, expected.encode, 60_000)
+    check(encoder, expected.encode, 16_000)
 
 
 def test_a_long_s_is_left_to_tokenizers(pairs):

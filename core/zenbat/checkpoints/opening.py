@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zenbat.checkpoints.build import model_arguments
+from zenbat.checkpoints.gguf import gguf_arguments
 from zenbat.errors import ModelUnavailable
 from zenbat.files.sources import sha256_of
 from zenbat.plugin.checkpoint import Checkpoint, Claim
@@ -19,7 +20,7 @@ def build_model(
     model_id: str, found: Checkpoint | Path, plugins: Sequence[Plugin], notes: list[str], **options: Any
 ) -> Model:
     if isinstance(found, Path):
-        raise ModelUnavailable("GGUF files cannot be read yet")
+        return Model(model_id, **gguf_arguments(found), origin=found.name)
     arguments = model_arguments(found, partial(_claims, plugins), notes, **options)
     template = arguments["template"]
     if isinstance(template, JinjaTemplate) and not template.prepare:

@@ -136,6 +136,7 @@ class Builder:
             options,
             sends_options=body.get("chat_template_kwargs") is not None,
             tool_paths=self._tool_paths,
+            edits_tools=bool(self.tool_edits),
             images=self._images,
             uncounted=self._uncounted,
             **settings,

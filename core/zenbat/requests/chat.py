@@ -100,7 +100,10 @@ def _read_message(builder: Builder, sent: JsonObject, index: int) -> Message:
         fields = {"task": sent["task"], **(fields or {})}
     if stands_for := _STANDS_FOR.get(role):
         return Message(stands_for, parts, index, listed, name=get("name"), sent_role=role, fields=fields)
-    return Message(role, parts, index, listed, reasoning, calls, call_id, get("name"), None, "message", fields)
+    key = "reasoning_content" if reasoning == get("reasoning_content") else "reasoning"
+    return Message(
+        role, parts, index, listed, reasoning, calls, call_id, get("name"), None, "message", fields, False, key
+    )
 
 
 def read_parts(builder: Builder, content: Any, parent: str, origin: int) -> tuple[str, ...]:

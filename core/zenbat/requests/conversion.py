@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,6 +12,8 @@ from zenbat.requests.builder import BILLING_HEADER
 from zenbat.requests.responses_tools import flat_name
 
 _ANTHROPIC_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+# What joins the text blocks of a Messages request, by their role.
+_JOINERS = {"system": "", "tool": "\n"}
 _TRIAL = ("SYSA", "USRA", "SYSB", "USRB")
 
 
@@ -24,7 +26,11 @@ class Conversion:
         self._show = show
 
     def __call__(self, conversation: Conversation) -> Conversation:
+        if self._traits.converts_itself:
+            return replace(conversation, options={**self._defaults, **conversation.options})
         messages = conversation.messages
+        if conversation.format == "messages":
+            messages = [_as_one_text(m) if len(m.parts) > 1 and m.role in _JOINERS else m for m in messages]
         if conversation.format == "responses" and not self._traits.takes_items:
             messages = self._join_items(conversation)
         elif conversation.format == "messages" and conversation.images:
@@ -111,6 +117,14 @@ class Conversion:
 
     def _try(self, messages: list[Message], effort: str | None = None) -> str | None:
         return self._show(self(Conversation(messages, effort=effort)))
+
+
+def _as_one_text(message: Message) -> Message:
+    parts: list[str] = []
+    for kind, run in groupby(message.parts, kind_of):
+        alike = list(run)
+        parts += [_JOINERS[message.role].join(alike)] if kind == "text" else alike
+    return replace(message, parts=tuple(parts))
 
 
 def _images_after_results(messages: list[Message]) -> Iterator[Message]:

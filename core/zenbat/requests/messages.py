@@ -24,8 +24,8 @@ def read_messages(body: Mapping[str, Any], builder: Builder) -> Conversation:
         if not known.ANTHROPIC_MESSAGE.issuperset(message):
             builder.skip_unknown(message, known.ANTHROPIC_MESSAGE, f"messages[{index}]", index)
         if role not in ("user", "assistant"):
-            if text := _system_text(builder, content, f"messages[{index}].content", index):
-                builder.messages.append(Message("system", (text,), index))
+            if texts := _system_texts(builder, content, f"messages[{index}].content", index)[0]:
+                builder.messages.append(Message("system", tuple(texts), index))
         elif isinstance(content, str):
             builder.messages.append(Message(role, (content,), index))
         else:
@@ -33,7 +33,8 @@ def read_messages(body: Mapping[str, Any], builder: Builder) -> Conversation:
     builder.end_history()
 
     system = body.get("system")
-    if text := system if isinstance(system, str) else _system_text(builder, system, "system", TOP_LEVEL):
+    texts, billing_line = ([system], "") if isinstance(system, str) else _system_texts(builder, system, "system")
+    if text := "".join(texts):
         builder.add_head(text)
     for path, tool in _final_tools(body.get("tools") or [], builder.tool_edits):
         _read_tool(builder, tool, path)
@@ -43,6 +44,7 @@ def read_messages(body: Mapping[str, Any], builder: Builder) -> Conversation:
         body,
         known.MESSAGES_REQUEST,
         format="messages",
+        billing_line=billing_line,
         effort=checked_effort(output.get("effort"), "output_config.effort"),
         thinking_disabled=isinstance(thinking, dict) and thinking.get("type") in ("disabled", "between_tools"),
         tool_types=None if body.get("tools") is None and not builder.tool_edits else ("function",),
@@ -51,7 +53,8 @@ def read_messages(body: Mapping[str, Any], builder: Builder) -> Conversation:
     )
 
 
-def _system_text(builder: Builder, content: Any, parent: str, origin: int) -> str:
+def _system_texts(builder: Builder, content: Any, parent: str, origin: int = TOP_LEVEL) -> tuple[list[str], str]:
+    """Its texts, and apart from them its billing line."""
     texts: list[str] = []
     blocks: list[Any] = [content] if isinstance(content, str) else content or []
     for position, block in enumerate(blocks):
@@ -63,7 +66,8 @@ def _system_text(builder: Builder, content: Any, parent: str, origin: int) -> st
             builder.skip(path, kind, origin)
         else:
             texts += _read_block(builder, block, path, origin)
-    return "".join([text for text in texts if not text.startswith(BILLING_HEADER)])
+    billed = [text for text in texts if text.startswith(BILLING_HEADER)]
+    return [text for text in texts if text and not text.startswith(BILLING_HEADER)], "".join(billed)
 
 
 def _read_turn(builder: Builder, role: str, content: Any, origin: int) -> None:
@@ -99,7 +103,7 @@ def _read_turn(builder: Builder, role: str, content: Any, origin: int) -> None:
 
 
 def _read_result(builder: Builder, content: Any, parent: str, origin: int) -> tuple[str, ...]:
-    """Its references, then all its text as one part, then its images."""
+    """Its references, then its texts, then its images."""
     if isinstance(content, str):
         return (content,)
     check(_CONTENT, content, f"{parent}.content")
@@ -109,9 +113,9 @@ def _read_result(builder: Builder, content: Any, parent: str, origin: int) -> tu
             found += _read_block(builder, block, f"{parent}.content[{position}]", origin)
         elif name := block.get("tool_name") or block.get("name"):
             references.append(Part(name, "reference"))
-    text = "\n".join([part for part in found if kind_of(part) != "image"])
+    texts = [part for part in found if kind_of(part) != "image"]
     images = [part for part in found if kind_of(part) == "image"]
-    return (*references, *([text] if text or not references else []), *images)
+    return (*references, *(texts if len(texts) > 1 or any(texts) else [] if references else [""]), *images)
 
 
 def _read_block(builder: Builder, block: Any, path: str, origin: int, *, nested: bool = False) -> Iterator[str]:
@@ -132,12 +136,14 @@ def _read_block(builder: Builder, block: Any, path: str, origin: int, *, nested:
         case "image", "url":
             yield builder.image(path, origin, image_size(required(source, "url", f"{path}.source"), path))
         case "document", "text":
-            yield required(source, "data", f"{path}.source")
+            # A `Part` is more than a text block, which is all that llama-server reads.
+            yield Part(required(source, "data", f"{path}.source"))
         case ("document", "content") | ("search_result", _) if not nested:
             parent = f"{path}.source.content" if source else f"{path}.content"
             check(_CONTENT, content := (source or block).get("content"), parent)
             for position, inner in enumerate([content] if isinstance(content, str) else content or ()):
-                yield from _read_block(builder, inner, f"{parent}[{position}]", origin, nested=True)
+                for part in _read_block(builder, inner, f"{parent}[{position}]", origin, nested=True):
+                    yield part if isinstance(part, Part) else Part(part)
         case _ if kind.endswith("tool_use"):
             builder.skip(path, kind, origin, "assistant", block.get("id"))
             return

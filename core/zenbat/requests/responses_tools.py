@@ -12,7 +12,7 @@ from zenbat.requests.schema import check, required
 
 SEARCH_TOOL = "tool_search"
 
-_CUSTOM_INPUT = {
+CUSTOM_INPUT = {
     "type": "object",
     "properties": {"input": {"type": "string", "description": "The text payload for this tool."}},
     "required": ["input"],
@@ -115,5 +115,5 @@ def _as_function(declared: _Declared) -> JsonObject | None:
         syntax, definition = (required(rule, key, f"{path}.format") for key in ("syntax", "definition"))
         guidance = f"The `input` argument must match this {syntax} grammar:\n{definition}"
         description = f"{description}\n\n{guidance}" if description else guidance
-    function = {"type": "function", "name": name, "description": description, "parameters": _CUSTOM_INPUT}
+    function = {"type": "function", "name": name, "description": description, "parameters": CUSTOM_INPUT}
     return function | {"defer_loading": tool.get("defer_loading")}

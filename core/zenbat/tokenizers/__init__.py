@@ -7,6 +7,7 @@ from typing import Protocol
 from zenbat.files.sources import File, Paths
 from zenbat.tokenizers.encoder import Encoder
 lazy from zenbat.tokenizers.definition import Definition
+lazy from zenbat.tokenizers.gguf.encoders import load_gguf
 lazy from zenbat.tokenizers.long_text import CuttingEncoder, LongTextCutter
 lazy from zenbat.tokenizers.sentence_piece import SentencePieceEncoder
 lazy from zenbat.tokenizers.staged import load_definition
@@ -81,3 +82,11 @@ class SentencePiece(_OneFile):
 
     def load(self, paths: Paths) -> Encoder:
         return SentencePieceEncoder(paths[self.file].read_bytes(), self.special_tokens)
+
+
+@dataclass(frozen=True)
+class GgufTokenizer(_OneFile):
+    """The vocabulary in a GGUF file's header."""
+
+    def load(self, paths: Paths) -> Encoder:
+        return load_gguf(paths[self.file])

@@ -22,6 +22,10 @@ class _Sections(TypedDict, total=False):
     model: dict[str, msgspec.Raw]
 
 
+# The step that spells bytes, after others have split the text.
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+
+
 class Definition:
     """`changes` are sections that take the place of the file's."""
 
@@ -48,27 +52,10 @@ class Definition:
         return digest.hexdigest()
 
 
-def byte_level_bpe(
-    vocabulary: Mapping[str, int],
-    merges: Sequence[tuple[str, str]] | Sequence[str],
-    patterns: Sequence[str],
-    special: Mapping[str, int],
-    *,
-    ignore_merges: bool,
-) -> Definition:
-    """Each pattern splits further what the one before it left."""
-    flags = {"special": True, "normalized": False, "lstrip": False, "rstrip": False, "single_word": False}
-    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-    splits = [
-        {"type": "Split", "pattern": {"Regex": each}, "behavior": "Isolated", "invert": False} for each in patterns
-    ]
-    sections = {
-        "version": "1.0",
-        "added_tokens": [
-            {"id": special[text], "content": text, **flags} for text in sorted(special, key=special.__getitem__)
-        ],
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*splits, byte_level]},
-        "decoder": byte_level,
-        "model": {"type": "BPE", "ignore_merges": ignore_merges, "vocab": vocabulary, "merges": merges},
-    }
-    return Definition(msgspec.json.encode(sections))
+def added_token(text: str, token_id: int, *, special: bool = True) -> dict[str, Any]:
+    flags = dict.fromkeys(("normalized", "lstrip", "rstrip", "single_word"), False)
+    return {"id": token_id, "content": text, "special": special, **flags}
+
+
+def split_steps(patterns: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"type": "Split", "pattern": {"Regex": each}, "behavior": "Isolated", "invert": False} for each in patterns]

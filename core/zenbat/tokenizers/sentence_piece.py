@@ -1,7 +1,7 @@
 """SentencePiece models."""
 
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Mapping, Sequence
+from itertools import batched, groupby
 
 from sentencepiece import SentencePieceProcessor
 
@@ -10,9 +10,20 @@ from zenbat.tokenizers.spelling import any_of, from_piece
 
 
 class SentencePieceEncoder(Encoder):
-    """As in transformers, text is split at special tokens, and each stretch between them is encoded alone."""
+    """As in transformers and llama.cpp, text is split at added tokens, and each stretch between them is encoded alone.
 
-    def __init__(self, model: bytes, special_tokens: Mapping[str, int]) -> None:
+    Of the added tokens, those `always_found` are not special, and those in `strip_after` take the spaces that follow.
+    """
+
+    def __init__(
+        self,
+        model: bytes,
+        special_tokens: Mapping[str, int],
+        *,
+        always_found: Collection[str] = (),
+        strip_after: Collection[str] = (),
+        frame: tuple[list[int], list[int]] = ([], []),
+    ) -> None:
         self._model = SentencePieceProcessor(model_proto=model)
         self._size: int = self._model.get_piece_size()
         if not self._size:
@@ -22,14 +33,24 @@ class SentencePieceEncoder(Encoder):
         ]
         self._special_ids = {self._model.id_to_piece(piece): piece for piece in control} | dict(special_tokens)
         self._special_names = {token_id: text for text, token_id in self._special_ids.items()}
-        self._special = any_of(self._special_ids)
+        self._found = {True: any_of(self._special_ids), False: any_of(always_found)}
+        self._strip_after = frozenset(strip_after)
+        self._frame = frame
         self.added_tokens = [AddedToken(text, separates=True) for text in self._special_ids]
 
     def encode(self, text: str, special: bool = True) -> list[int]:
-        ids: list[int] = []
-        for position, stretch in enumerate(self._special.split(text) if special else [text]):
-            ids += [self._special_ids[stretch]] if position % 2 else self._model.encode(stretch.encode())
+        first, *rest = self._found[special].split(text)
+        ids: list[int] = self._model.encode(first.encode())
+        for token, stretch in batched(rest, 2, strict=True):
+            data = stretch.encode()
+            ids += [
+                self._special_ids[token],
+                *self._model.encode(data.lstrip() if token in self._strip_after else data),
+            ]
         return ids
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        return self._frame
 
     def decode(self, ids: Sequence[int]) -> str:
         self.token_strings(ids)

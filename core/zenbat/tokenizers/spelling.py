@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby, takewhile
+from operator import itemgetter
 
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 # GPT-2's alphabet: printable bytes stand for themselves, and the rest take the characters from U+0100 on.
@@ -28,4 +30,17 @@ def from_piece(piece: str) -> bytes:
 
 def any_of(tokens: Iterable[str]) -> re.Pattern[str]:
     """Matches the longest of `tokens`, as one group, so that `split` keeps it."""
-    return re.compile("(" + ("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)") + ")")
+    return re.compile(f"({_tree(sorted(set(tokens) - {''})) or '(?!)'})")
+
+
+def _tree(tokens: list[str]) -> str:
+    """With common starts written once: `re` would try thousands of alternatives in turn, at every `<`."""
+    branches = []
+    for _, group in groupby(filter(None, tokens), itemgetter(0)):
+        alike = list(group)
+        start = "".join(
+            a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(alike[0], alike[-1], strict=False))
+        )
+        rest = _tree([token[len(start) :] for token in alike])
+        branches.append(re.escape(start) + (f"(?:{rest}){'?' * (alike[0] == start)}" if rest else ""))
+    return "|".join(branches)

@@ -6,10 +6,11 @@ from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import tiktoken
 
 from zenbat.errors import LimitExceeded
-from zenbat.tokenizers.definition import Definition, byte_level_bpe
+from zenbat.tokenizers.definition import BYTE_LEVEL, Definition, added_token, split_steps
 from zenbat.tokenizers.encoder import AddedToken, Encoder
 from zenbat.tokenizers.spelling import to_byte_level
 from zenbat.tokenizers.staged import StagedEncoder
@@ -91,4 +92,11 @@ def _as_definition(pattern: str, ranks: dict[bytes, int], special: dict[str, int
         for cut in range(1, len(token))
         if token[:cut] in vocabulary and token[cut:] in vocabulary
     ]
-    return byte_level_bpe(vocabulary, merges, [pattern], special, ignore_merges=True)
+    sections = {
+        "version": "1.0",
+        "added_tokens": [added_token(text, special[text]) for text in sorted(special, key=special.__getitem__)],
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*split_steps([pattern]), BYTE_LEVEL]},
+        "decoder": BYTE_LEVEL,
+        "model": {"type": "BPE", "ignore_merges": True, "vocab": vocabulary, "merges": merges},
+    }
+    return Definition(msgspec.json.encode(sections))

@@ -82,14 +82,14 @@ class JinjaRenderer(Traits):
         variables.update(messages=shaped, tools=tools, add_generation_prompt=conversation.add_generation_prompt)
         if declared.prepare:
             declared.prepare(variables, conversation)
-        fragments = _run(template, variables, PromptBudget(conversation))
+        fragments = run_template(template, variables, PromptBudget(conversation))
         return fragments if final_text is None else _cut_at_the_end("".join(fragments), final_text)
 
     def render_as_is(self, variables: Variables) -> str:
         """The makers' template, with no patch or preparation, on messages and tools that are already in its shape."""
         template = self._unpatched["default" if variables.get("tools") is None else "tool_use"]
         given = {"tools": None, "documents": None, "add_generation_prompt": False, **self._declared.variables}
-        return "".join(_run(template, given | variables, PromptBudget(Conversation(options=variables))))
+        return "".join(run_template(template, given | variables, PromptBudget(Conversation(options=variables))))
 
     @cached_property
     def _unpatched(self) -> dict[str, Template]:
@@ -97,7 +97,7 @@ class JinjaRenderer(Traits):
         return {"tool_use": templates["default"], **templates}
 
 
-def _run(template: Template, variables: Variables, budget: PromptBudget) -> Fragments:
+def run_template(template: Template, variables: Variables, budget: PromptBudget) -> Fragments:
     fragments, size, limit = [], 0, budget.limit
     context = template.new_context(variables)
     try:

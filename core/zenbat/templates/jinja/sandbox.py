@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache, partial
 from typing import Any, NoReturn
 
-from jinja2 import nodes
+from jinja2 import Undefined, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context, Macro
@@ -45,8 +45,9 @@ class QuickEnvironment(ChatEnvironment):
 
     code_generator_class = ShortcutCodeGenerator
 
-    def __init__(self) -> None:
+    def __init__(self, undefined: type[Undefined] = Undefined) -> None:
         super().__init__()
+        self.undefined = undefined
         # Keyed by names in the template's source only, so it is bounded.
         self.absent_key = cache(partial(self.undefined, None, {}))
         self.absent_name = cache(partial(self.undefined, None, missing))

@@ -1,0 +1,1 @@
+"""The vocabulary in a GGUF file, encoded as llama.cpp encodes it."""
