@@ -92,7 +92,8 @@ class Engine:
             raise EngineError(f"{self._name} answers without token_ids; check the address") from None
 
     def generate(self, model_name: str, case: Case) -> Answer:
-        response = self._send("POST", _ROUTES[case.format], case.body | _shortest_reply(case) | {"model": model_name})
+        body = case.body | _shortest_reply(case) | {"model": model_name, "stream": False}
+        response = self._send("POST", _ROUTES[case.format], body)
         if response.is_error:
             return Answer(refusal=self._describe(response))
         first, *others = _INPUT_FIELDS[case.format]

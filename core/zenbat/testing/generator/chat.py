@@ -36,7 +36,8 @@ def chat_request(dice: Dice) -> JsonObject:
         | dice.oddly(2, truncate_prompt_tokens=dice.pick(10_000, -1))
         | dice.oddly(3, documents=[{"title": "Notes", "text": text(dice)}])
         | dice.oddly(8, response_format=dice.pick({"type": "text"}, {"type": "json_object"}, answer))
-        | dice.maybe(15, temperature=0.5, user="ana", stop=["END"])
+        | dice.maybe(15, temperature=0.5, user="ana", stop=["END"], stream=True)
+        | dice.oddly(6, verbosity="low", seed=1, metadata={"team": "a"}, prediction={"type": "content", "content": "a"})
     )
 
 
@@ -49,7 +50,8 @@ def _tool(dice: Dice, name: str) -> JsonObject:
 
 
 def _text_part(dice: Dice) -> JsonObject:
-    return {"type": "text", "text": text(dice)} | dice.oddly(10, cache_control={"type": "ephemeral"})
+    cached = dice.pick({"cache_control": {"type": "ephemeral"}}, {"prompt_cache_breakpoint": {"mode": "explicit"}})
+    return {"type": "text", "text": text(dice)} | dice.oddly(10, **cached)
 
 
 def _content(dice: Dice, *odd_parts: Any, images: bool = False) -> Any:
@@ -89,6 +91,8 @@ def _assistant(dice: Dice) -> JsonObject:
         | dice.richly(25, **{dice.pick("reasoning_content", "reasoning"): text(dice)})
         | dice.oddly(4, reasoning=dice.pick(None, "Think."))
         | dice.oddly(6, refusal=dice.pick(None, "I cannot."))
+        # The SDK's dump of a reply has these.
+        | dice.oddly(10, annotations=[], audio=None, function_call=None)
         | dice.oddly(6, tool_calls=dice.pick([], None))
     )
 

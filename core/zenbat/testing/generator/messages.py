@@ -35,6 +35,7 @@ def messages_request(dice: Dice) -> JsonObject:
     if names:
         choice = dice.pick({"type": "auto"}, {"type": "any"}, {"type": "none"}, {"type": "tool", "name": names[0]})
         body["tools"] = [_tool(dice, name) for name in names]
+        body["tools"] += [{"type": "web_search_20250305", "name": "web_search", "max_uses": 8}] * dice.odd(4)
         body |= dice.maybe(20, tool_choice=choice | dice.maybe(20, disable_parallel_tool_use=True))
     else:
         body |= dice.oddly(6, tools=[])
@@ -47,7 +48,7 @@ def messages_request(dice: Dice) -> JsonObject:
         | dice.richly(20, output_config=dice.maybe(90, effort=effort) | dice.oddly(30, format=answer))
         | values.template_options(dice)
         | dice.maybe(10, context_management={"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]})
-        | dice.maybe(15, metadata={"user_id": "ana"}, temperature=1, stop_sequences=["END"])
+        | dice.maybe(15, metadata={"user_id": "ana"}, temperature=1, stop_sequences=["END"], stream=True)
     )
 
 
@@ -56,16 +57,20 @@ def _cached(dice: Dice) -> JsonObject:
 
 
 def _tool(dice: Dice, name: str) -> JsonObject:
-    tool = values.function(dice, name, "input_schema") | _cached(dice)
+    tool = values.function(dice, name, "input_schema") | _cached(dice) | dice.oddly(8, eager_input_streaming=True)
     return dice.reordered(tool | dice.oddly(10, type="custom") | dice.oddly(5, input_examples=[{"city": "Bilbao"}]))
 
 
 def _text(dice: Dice) -> JsonObject:
-    return {"type": "text", "text": text(dice)} | _cached(dice)
+    return {"type": "text", "text": text(dice)} | _cached(dice) | dice.oddly(8, citations=None)
 
 
 def _blocks(dice: Dice) -> list[JsonObject]:
     blocks = dice.some(_text, 0 if dice.odd(10) else 1, dice.pick(1, 3))
+    if dice.odd(4):
+        document = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text(dice)}}
+        found = {"type": "search_result", "source": "notes", "title": "Notes", "content": [_text(dice)]}
+        blocks.append(dice.pick(document, found))
     if not values.has_image(dice):
         return blocks
     media_type, data = values.image(dice)
@@ -116,7 +121,10 @@ def _assistant(dice: Dice) -> JsonObject:
 def _calls(dice: Dice, names: list[str]) -> list[JsonObject]:
     calls = values.calls(dice, names, "toolu_")
     said = _said(dice, 0)
-    said += [{"type": "tool_use", "id": id, "name": name, "input": values.arguments(dice)} for id, name in calls]
+    caller = dice.oddly(15, caller={"type": "direct"})
+    said += [
+        {"type": "tool_use", "id": id, "name": name, "input": values.arguments(dice)} | caller for id, name in calls
+    ]
     results = [_result(dice, id, names) for id, _ in (dice.shuffled(calls) if dice.chance(30) else calls)]
     if dice.chance(12):
         results.append(_text(dice))

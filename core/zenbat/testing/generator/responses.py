@@ -13,6 +13,7 @@ _SERVER_TOOLS = (
     {"type": "web_search_preview"},
     {"type": "code_interpreter", "container": {"type": "auto"}},
     {"type": "web_search", "search_content_types": ["text", "image"]},
+    {"type": "mcp", "server_label": "files", "connector_id": "connector_dropbox"},
 )
 
 
@@ -37,7 +38,7 @@ def responses_request(dice: Dice) -> JsonObject:
     if tools and codex and dice.chance(35):
         kept = dice.between(0, len(tools) - 1)
         added = {"type": "additional_tools", "role": "developer", "tools": tools[dice.pick(kept, 0) :]}
-        items.insert(dice.pick(0, dice.between(0, len(items))), added)
+        items.insert(dice.pick(0, dice.between(0, len(items))), added | dice.maybe(50, id="at_1"))
         tools = tools[:kept]
     body: JsonObject = {"input": text(dice) if dice.chance(6) else items}
     if tools:
@@ -56,7 +57,8 @@ def responses_request(dice: Dice) -> JsonObject:
         )
         | values.template_options(dice)
         | dice.oddly(12, text=dice.pick({"verbosity": "low"}, {"format": {"type": "json_object"}}, {"format": answer}))
-        | dice.maybe(20, store=False, include=["reasoning.encrypted_content"], prompt_cache_key="key")
+        | dice.maybe(20, store=False, include=["reasoning.encrypted_content"], prompt_cache_key="key", stream=True)
+        | dice.oddly(8, truncation=dice.pick("disabled", "auto"), safety_identifier="ana", metadata={"team": "a"})
         | dice.maybe(20 if codex else 0, client_metadata={"turn_id": "1"})
         | dice.maybe(15, parallel_tool_calls=dice.chance(50))
     )
@@ -75,7 +77,8 @@ def _callable(dice: Dice, name: str, codex: bool) -> JsonObject:
         format = dice.pick(_GRAMMAR, {"type": "text"}, {"type": "grammar", "syntax": "regex", "definition": "[a-z]+"})
         custom = {"type": "custom", "name": name} | dice.maybe(85, description=text(dice))
         return custom | dice.maybe(75, format=dict(format)) | dice.oddly(15, defer_loading=True)
-    return dice.reordered({"type": "function"} | values.function(dice, name) | dice.oddly(8, parameters=None))
+    function = {"type": "function"} | values.function(dice, name) | dice.oddly(8, parameters=None)
+    return dice.reordered(function | dice.oddly(5, output_schema={"type": "object"}, allowed_callers=["direct"]))
 
 
 def _text(dice: Dice) -> JsonObject:
@@ -110,7 +113,9 @@ def _agent_message(dice: Dice) -> JsonObject:
 
 def _assistant(dice: Dice) -> JsonObject:
     def part(dice: Dice) -> JsonObject:
-        return {"type": "output_text", "text": text(dice)} | dice.maybe(60, annotations=[])
+        return {"type": "output_text", "text": text(dice)} | dice.maybe(
+            60, annotations=[], **dice.maybe(30, logprobs=[])
+        )
 
     parts = dice.some(part, 0 if dice.odd(8) else 1, dice.pick(1, 1, 2))
     if dice.odd(6):

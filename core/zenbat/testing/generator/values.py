@@ -35,6 +35,12 @@ _SPECIAL = (
 )
 _SCALARS = (1, True, False, None, 0, -7, 2.5, 1.0, 1e-7, 1e22, 2**53 + 1, 2**64)
 _KEYS = ("city", "path", "command", "limit", "type", "items", "description", "name", "año", "a b", "$x")
+_RARE_SCHEMAS = (
+    {"$ref": "#/$defs/Unit"}, {"allOf": [{"$ref": "#/$defs/Unit"}]}, {"type": "string", "format": "uri"},
+    {"type": "integer", "exclusiveMinimum": 0}, {"enum": ["a", 1, None]}, {"type": "null"},
+    {"type": "object", "propertyNames": {"type": "string"}, "additionalProperties": {"type": "string"}},
+    {"type": "array", "prefixItems": [{"type": "number"}], "items": False},
+)
 _OPTIONS: JsonObject = {
     "enable_thinking": (False, True), "thinking": (False, True), "clear_thinking": (False, True),
     "drop_thinking": (False, True), "preserve_thinking": (True, False), "keep_all_reasoning": (False, True),
@@ -107,6 +113,7 @@ def schema(dice: Dice, depth: int = 2) -> JsonObject:
         | dice.maybe(30, additionalProperties=False)
         | dice.maybe(10, description=text(dice))
         | dice.maybe(15, **{"$schema": "https://json-schema.org/draft/2020-12/schema"})
+        | dice.oddly(10, **{"$defs": {"Unit": {"type": "string", "enum": ["km", "mi"]}}})
     )
 
 
@@ -116,6 +123,8 @@ def _property(dice: Dice, depth: int) -> JsonObject:
     if dice.odd(20):
         members = dice.some(lambda dice: _property(dice, 0), 1, 2)
         found = dice.pick({"type": [kind, "null"]}, {"anyOf": members}, {"oneOf": members}, {"const": 1}, {}).copy()
+    elif dice.odd(8):
+        found = dict(dice.pick(*_RARE_SCHEMAS))
     elif kind == "object":
         found = schema(dice, depth - 1)
     elif kind == "array":
