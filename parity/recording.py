@@ -24,7 +24,7 @@ def record(target: Target) -> None:
         for case in islice(cases(0, strict=target.strict), _REQUESTS):
             tokens, ids, refusal, _ = server.ask(case)
             # The number of tokens and the CRC-32 of their ids, or the start of the refusal.
-            answer = refusal[:60] if refusal else [tokens, zlib.crc32(json.dumps(ids).encode())]
+            answer = refusal[:100] if refusal else [tokens, zlib.crc32(json.dumps(ids).encode())]
             answers.setdefault(json.dumps(case), {})[target.repo] = answer
     lines = [dict(zip(("format", "body"), json.loads(key), strict=True), answers=a) for key, a in answers.items() if a]
     days[target.repo] = str(date.today())

@@ -91,7 +91,9 @@ def _preamble(conversation: Conversation, instructions: str | None) -> Iterator[
     effort, functions = conversation.effort or "medium", [tool["function"] for tool in conversation.tools]
     if effort not in _EFFORTS:
         raise FormatRefused(f"Harmony has no reasoning effort {effort!r}; it has {', '.join(_EFFORTS)}")
-    if unknown := [kind for kind in conversation.tool_types or () if kind not in _TOOL_TYPES]:
+    # Beside a function, an MCP server is refused. Otherwise the engine does not look at it.
+    known = _TOOL_TYPES if functions else (*_TOOL_TYPES, "mcp")
+    if unknown := [kind for kind in conversation.tool_types or () if kind not in known]:
         raise FormatRefused(f"Harmony takes no tool of the type {unknown[0][:100]!r}")
     yield _Turn("", "system", (_SYSTEM.format(date.today(), effort) + (_ABOUT_TOOLS if functions else ""),))
     if functions:

@@ -110,7 +110,8 @@ def _read_result(builder: Builder, content: Any, parent: str, origin: int) -> tu
     references, found = [], list[str]()
     for position, block in enumerate(content or ()):
         if isinstance(block, str) or block["type"] != "tool_reference":
-            found += _read_block(builder, block, f"{parent}.content[{position}]", origin)
+            # Here the engine takes a document or a search result, and drops it.
+            found += _read_block(builder, block, f"{parent}.content[{position}]", origin, nested=True)
         elif name := block.get("tool_name") or block.get("name"):
             references.append(Part(name, "reference"))
     texts = [part for part in found if kind_of(part) != "image"]
@@ -135,7 +136,7 @@ def _read_block(builder: Builder, block: Any, path: str, origin: int, *, nested:
             yield builder.image(path, origin, base64_size(required(source, "data", f"{path}.source"), path))
         case "image", "url":
             yield builder.image(path, origin, image_size(required(source, "url", f"{path}.source"), path))
-        case "document", "text":
+        case "document", "text" if not nested:
             # A `Part` is more than a text block, which is all that llama-server reads.
             yield Part(required(source, "data", f"{path}.source"))
         case ("document", "content") | ("search_result", _) if not nested:

@@ -70,7 +70,7 @@ class MistralFormat(Traits):
 
 
 def _request(messages: list[JsonObject], conversation: Conversation, *, continues: bool) -> ChatCompletionRequest[Any]:
-    settings: JsonObject = {"reasoning_effort": conversation.effort}
+    settings: JsonObject = {"reasoning_effort": conversation.options.get("reasoning_effort")}
     form = conversation.response_format or {}
     if form.get("type") == "json_object" or (form.get("json_schema") or {}).get("schema") is not None:
         settings["response_format"] = form
@@ -78,7 +78,7 @@ def _request(messages: list[JsonObject], conversation: Conversation, *, continue
 
 
 def _settings_key(conversation: Conversation) -> bytes:
-    return sha256(to_json([conversation.tools, conversation.effort, conversation.response_format]).encode()).digest()
+    return sha256(to_json([conversation.tools, conversation.options, conversation.response_format]).encode()).digest()
 
 
 def _messages(conversation: Conversation) -> list[JsonObject]:
