@@ -39,14 +39,17 @@ def render_trial(counter: Counter, conversation: Conversation) -> str | None:
 
 def find_spans(counter: Counter, conversation: Conversation, prompt: str) -> list[Span]:
     """In the prompt's order, and never overlapping."""
-    marker = _Marker()
-    messages = [marker.message(message, index) for index, message in enumerate(conversation.messages)]
 
     def render(messages: list[Message]) -> str:
         return render_trial(counter, replace(conversation, messages=messages)) or ""
 
-    marked = render(messages)
-    if MARK not in marked:
+    # A format may refuse a name as long as a marked one.
+    for marks_names in (True, False):
+        marker = _Marker(marks_names, counter.prompter.traits.takes_items)
+        messages = [marker.message(message, index) for index, message in enumerate(conversation.messages)]
+        if MARK in (marked := render(messages)):
+            break
+    else:
         # The texts are then looked for as they were sent.
         marked = "".join([text for m in messages for text in (m.reasoning or "", *m.parts)])
     labels, gaps = _take_apart(marked, len(marker.slots))
@@ -56,7 +59,9 @@ def find_spans(counter: Counter, conversation: Conversation, prompt: str) -> lis
 
 
 class _Marker:
-    def __init__(self) -> None:
+    def __init__(self, marks_names: bool, arguments_as_sent: bool) -> None:
+        self._name = self._text if marks_names else lambda name, _: name
+        self._arguments_as_sent = arguments_as_sent
         # Each text's source, and what of it stands before, between and after its markers.
         self.slots: list[tuple[Source, str, str, str]] = []
 
@@ -73,7 +78,7 @@ class _Marker:
             ),
             reasoning=message.reasoning and self._text(message.reasoning, (index, "reasoning", 0)),
             calls=message.calls and tuple([self._call(c, (index, "calls", at)) for at, c in enumerate(message.calls)]),
-            name=message.name and self._text(message.name, source),
+            name=message.name and self._name(message.name, source),
         )
 
     def _slot(self, source: Source, lead: str = "", text: str = "", trail: str = "") -> str:
@@ -102,10 +107,13 @@ class _Marker:
         return self._text(thought, source, before, closer) + self._text(answer, source)
 
     def _call(self, call: ToolCall, source: Source) -> ToolCall:
+        name = self._name(call.name, source)
+        if self._arguments_as_sent and call.text is not None:
+            return replace(call, name=name, text=self._text(call.text, source))
         # One prefix for all keys keeps their sorted order.
         prefix = f"{MARK}{_KEY}{self._slot(source)}"
         arguments = {f"{prefix}{key}": value for key, value in call.arguments.items()}
-        return ToolCall(call.id, self._text(call.name, source), arguments, None, call.namespace)
+        return ToolCall(call.id, name, arguments, None, call.namespace)
 
     def spans(self, labels: list[str], gaps: list[str], render_without_values: Callable[[], str]) -> list[Span]:
         """Marker n stands between gaps n and n + 1. Offsets are into the joined gaps."""
