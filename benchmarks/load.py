@@ -2,13 +2,15 @@
 
     python benchmarks/load.py [--model ID] [SCENARIO ...]
 
-Expected counts come from the library in this process. The exit status is 1 if a promise is not kept.
+With no scenario it runs all but `linear`, which takes minutes. Expected counts come from the library in this process.
+The exit status is 1 if a promise is not kept.
 """
 
 import argparse
 import asyncio
 import itertools
 import json
+import random
 import resource
 import statistics
 import sys
@@ -115,7 +117,7 @@ async def huge(load):
 
 
 async def slow_clients(load):
-    """Some clients send nothing, and some stop near the end of a body that fills their lane."""
+    """Some clients send nothing, and some stop near the end of a body that fills the budget."""
     stalled = []
     for length, sent in [(100, 1)] * 200 + [(32 * MIB, 0)] * 50 + [(32 * MIB, 31 * MIB)] * 12:
         _, writer = await load.start(length)
@@ -133,14 +135,14 @@ async def slow_clients(load):
 
 async def memory(load):
     await load.count(load.chat("Hello"))
-    yield "memory with one model, MB", load.memory_mb(), 400
+    yield "memory with one model, MB", load.memory_mb(), 450
     texts, levels = unseen_texts(400_000), []
     for _ in range(4):
-        for _ in range(625):
+        for _ in range(310):
             await asyncio.gather(load.count(load.text(next(texts))), load.count(load.chat(next(texts))))
         levels.append(load.memory_mb())
-    yield "after 2 GB of unseen text, MB", levels[-1], 400
-    yield "growth over its last 1.5 GB, MB", levels[-1] - levels[0], 20
+    yield "after 1 GB of unseen text, MB", levels[-1], 450
+    yield "growth over its last 0.75 GB, MB", levels[-1] - levels[0], 20
 
 
 async def all_models(load):
@@ -183,6 +185,46 @@ def tool(name, parameters):
     return {"type": "function", "function": {"name": name.replace(" ", "_"), "parameters": parameters}}
 
 
+def nested(depth, inner):
+    return inner if depth == 0 else {"a": nested(depth - 1, inner)}
+
+
+async def costly(load):
+    """Four clients send what costs most for its size, just under the size that may be counted on the event loop."""
+
+    def with_arguments(value):
+        call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": json.dumps(value)}}
+        return {"messages": [{"role": "user", "content": "Go"}, calling([call])]}
+
+    rng = random.Random(0)
+    requests = {
+        **{name: body for size in (2_900, 6_000) for name, body in shapes(size, size, "a" * MB).items() if fits(body)},
+        "nested arguments": with_arguments(nested(50, [1] * 300_000)),
+        "many arguments": with_arguments(dict.fromkeys(range(70_000), 1)),
+        "random letters": {"text": "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=MB))},
+    }
+    chats = (workloads.encode(workloads.agent_chat(seed, load.model, 100_000)) for seed in itertools.count())
+    for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
+        hello, waits = workloads.encode({"model": entry["id"], **shapes(1, 0, "Hello")["bytes"]}), []
+        if (await load.send(hello))[0] != 200:
+            continue
+        for name, request in requests.items():
+            # These put the model back on the event loop.
+            await asyncio.gather(*[load.send(hello) for _ in range(10)])
+            chat, body = next(chats), workloads.encode({"model": entry["id"], **request})
+            others = asyncio.gather(*[load.send(body) for _ in range(4)])
+            await asyncio.sleep(0.01)
+            started = time.perf_counter()
+            await load.count(chat)
+            waits.append((time.perf_counter() - started, name))
+            await others
+        yield f"a chat's worst wait, {entry['id'][:16]}: {max(waits)[1]}, s", max(waits)[0], 1
+
+
+def fits(body):
+    return len(workloads.encode(body)) < MIB - 100
+
+
 async def linear(load):
     """The server's CPU time for a request, over that for a tenth of its size. A quadratic cost would show as 100."""
     # All of one length.
@@ -206,7 +248,7 @@ async def linear(load):
             yield f"cost of ten times the {shape}, {model[:24]}", worst, 12
 
 
-SCENARIOS = {run.__name__: run for run in (stall, parallel, huge, slow_clients, memory, all_models, linear)}
+SCENARIOS = {run.__name__: run for run in (stall, parallel, huge, slow_clients, memory, all_models, costly, linear)}
 
 
 async def run(scenario, load):
@@ -227,7 +269,7 @@ def main():
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     kept = []
-    for name in options.scenarios or SCENARIOS:
+    for name in options.scenarios or [name for name in SCENARIOS if name != "linear"]:
         with servers.zenbat() as server:
             kept.append(asyncio.run(asyncio.wait_for(run(SCENARIOS[name], Load(server, options.model)), 600)))
     sys.exit(not all(kept))

@@ -8,9 +8,10 @@ from time import perf_counter, thread_time
 from typing import Any, TypedDict
 
 import msgspec
-from litestar import Response, post
+from litestar import post
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
+from litestar.response.base import ASGIResponse
 from msgspec.structs import replace
 
 from zenbat import Conversation, Count, Counter, InvalidRequest, JsonObject, LimitExceeded, ModelUnavailable
@@ -139,9 +140,9 @@ def counting_route(
     """
 
     def decorate(function: Callable[[Call], object]) -> HTTPRouteHandler:
-        async def handle(request: AnyRequest) -> Response[bytes]:
+        async def handle(request: AnyRequest) -> ASGIResponse:
             async with Service.of(request).body(request) as raw:
-                return Response(await Call(request, raw, format).answer(function), media_type="application/json")
+                return ASGIResponse(body=await Call(request, raw, format).answer(function))
 
         reply = ResponseSpec(function.__annotations__["return"], generate_examples=False, description="The result")
         described: Any = {"operation_id": function.__name__, "summary": function.__doc__, "responses": {200: reply}}
