@@ -1,5 +1,6 @@
 import base64
 import json
+import random
 import re
 from itertools import groupby, product
 from pathlib import Path
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 
 import zenbat
 from support import reference as ref
+from support.gguf_files import byte_pairs, bytes_vocabulary, write_gguf
 from support.tiny import added, counter_of, tokenizer_json
+from zenbat.tokenizers.gguf.encoders import load_gguf
 from zenbat.tokenizers.long_text import LongTextCutter
 from zenbat.tokenizers.spelling import from_byte_level
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
@@ -129,3 +132,16 @@ def test_a_text_is_never_cut_where_a_long_run_decides_the_tokens(registry, model
         text = f"x {unit * length}{stop}{' and more' * 60}"
         cut = encoder.last_break(text)
         assert encoder.encode(text[:cut]) + encoder.encode(text[cut:]) == encoder.encode(text)
+
+
+@pytest.mark.parametrize("name", ["gpt-2", "llama3", "gpt-4o", "deepseek-v3", "exaone-moe", "superbpe", "poro-chat"])
+def test_no_cut_changes_the_tokens_where_most_pairs_of_bytes_merge(tmp_path, name):
+    atoms = [*"_7aA,，。/'\"{你\u0301\U00011db0", " ", "\n", "\r\n", " a", "<a b>"]
+    keys = bytes_vocabulary(byte_pairs("".join(atoms))[150:], user_defined=["<a b>"], pre=name)
+    encoder, rng, cuts = load_gguf(write_gguf(tmp_path / "m.gguf", keys)), random.Random(0), 0
+    for _ in range(300):
+        text = "".join(atom * rng.choice([1, 1, 1, 2, 3, rng.randrange(250, 330)]) for atom in rng.choices(atoms, k=40))
+        cut = encoder.last_break(text[: rng.randrange(len(text) // 2, len(text))])
+        assert encoder.encode(text[:cut]) + encoder.encode(text[cut:]) == encoder.encode(text), ascii(text)
+        cuts += cut > 0
+    assert cuts > 5

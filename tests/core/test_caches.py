@@ -98,8 +98,8 @@ def test_the_cache_is_bounded_in_bytes_and_keeps_what_is_used(monkeypatch):
     encoder, cache = JsonEncoder(tokenizer_json()), CountCache(100_000)
     texts = ["x" * (10_000 + index) for index in range(100)]
     for text in texts:
-        cache.count(encoder, [text, texts[0]], True, opening=2)
+        cache.count(encoder, [(text,), (texts[0],)], True, opening=2)
         assert cache.entries.currsize <= 100_000
     counted = spy_on(encoder, monkeypatch)
-    cache.count(encoder, texts, True)
+    cache.count(encoder, [(text,) for text in texts], True)
     assert counted == [texts[1:92]]

@@ -102,7 +102,7 @@ def test_it_agrees_with_tiktoken(registry, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     counter = registry.counter(ref.KIMI_K3)
     counter.load()
-    encoder = counter.encoder.uncut.engine
+    encoder = counter.encoder.engine.engine
     ranks = load_tiktoken_bpe(str(counter.files["tiktoken.model"].path))
     special_tokens = {token.text: encoder.encode(token.text)[0] for token in encoder.added_tokens}
     engine = tiktoken.Encoding("r", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens=special_tokens)

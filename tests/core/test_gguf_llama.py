@@ -31,7 +31,7 @@ ASCII = [
     "1234",
     "    ",
 ]
-OTHERS = [*"ſéÉ\u0301ǅʰ你好あアー한ㄅЯя٣²Ⅷ\u00a0\u3000\u2028\x85。，’…！🙂\u200d\ufe0fกั々〇\U00020000İ€।\uf900"]
+OTHERS = ["'ſ", *"ſéÉ\u0301ǅʰ你好あアー한ㄅЯя٣²Ⅷ\u00a0\u3000\u2028\x85。，’…！🙂\u200d\ufe0fกั々〇\U00020000İ€।\uf900"]
 # Names that are later than the llama-server that CI installs, and whose patterns no earlier name has.
 LATER = {"granite-embed-multi-97m", "minicpm5", "laguna", "glm5", "ufakzeka"}
 # One name for each way of splitting.

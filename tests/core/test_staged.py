@@ -8,8 +8,8 @@ import pytest
 import zenbat
 from support import reference as ref
 from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, BYTE_LEVEL, added, counter_of, tokenizer_json
-from zenbat.tokenizers import partial_bpe
-from zenbat.tokenizers.partial_bpe import PartialBpe
+from zenbat.tokenizers import staged
+from zenbat.tokenizers.staged import PartialBpe
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 ATOMS = ["ab", " ab", "  ", "\n", "e\u0301", "\u212a", "你好", "🙂", "1234", "'LL", " international", "=" * 70, "ſ"]
@@ -28,13 +28,14 @@ def check_early_counts(encoder, whole, rounds):
         atoms = ATOMS + [token.text for token in rng.choices(whole.added_tokens, k=4)]
         texts = ["".join(rng.choices(atoms, k=length)) for length in (0, 1, 2, 5, 40)]
         assert encoder.count_each(texts, special) == whole.count_each(texts, special), texts
+    assert encoder.frame() == whole.frame()
     assert sorted(encoder.added_tokens) == sorted(whole.added_tokens)
     assert isinstance(encoder._stage, PartialBpe)
 
 
 @pytest.fixture
 def never_compiles(monkeypatch):
-    monkeypatch.setattr(partial_bpe, "MOST_COUNTS", 1000)
+    monkeypatch.setattr(staged, "MOST_COUNTS", 1000)
 
 
 @pytest.mark.parametrize("name", ["plain", "prefix space", "prepend", "strip"])
@@ -57,9 +58,16 @@ def test_early_counts_on_every_vocabulary(model_id, never_compiles):
 def test_ids_are_the_files_own_and_counts_go_on_after_compiling(tmp_path):
     definition = tokenizer_json([added("<s>")])
     encoder, whole = encoder_of(tmp_path, definition), JsonEncoder(definition)
-    assert [encoder.count("x ab<s>") for _ in range(partial_bpe.MOST_COUNTS + 2)] == [3] * (partial_bpe.MOST_COUNTS + 2)
+    assert [encoder.count("x ab<s>") for _ in range(staged.MOST_COUNTS + 2)] == [3] * (staged.MOST_COUNTS + 2)
     assert isinstance(encoder._stage, JsonEncoder)
     assert encoder_of(tmp_path, definition).encode("x ab<s>") == whole.encode("x ab<s>")
+
+
+def test_start_and_end_tokens_need_no_compiling(tmp_path):
+    processor = {"type": "BertProcessing", "cls": ["<s>", 261], "sep": ["</s>", 262]}
+    encoder = encoder_of(tmp_path, tokenizer_json([added("<s>"), added("</s>")], post_processor=processor))
+    assert encoder.frame() == ([261], [262])
+    assert isinstance(encoder._stage, PartialBpe)
 
 
 def changed(vocab=None, merges=(), **sections):

@@ -17,17 +17,19 @@ from zenbat.tokenizers.encoder import Encoder
 from zenbat.tokenizers.spelling import any_of
 
 # Shorter stretches cost more in look-ups than they spare in tokenizing.
-_STRETCH_CHARS = 8_000
+_STRETCH_CHARS = 16_000
 # A prompt opens with what many conversations share: a system prompt and tools. So its first stretches are shorter, end
 # at any separator, and are kept at first sight.
 _OPENING_STRETCHES, _OPENING_SHARE = 3, 8
 # Up to this length, a text is its own key.
 _SHORT_CHARS = 64
+# A fragment of this length is most likely one message, so only its head is searched for a separator.
+_MESSAGE_CHARS, _HEAD_CHARS = range(2_000, 32_000), 100
 _ENTRY_BYTES = 800
 
 
 class _Entry(NamedTuple):
-    subject: tuple[Encoder, bool, str] | None
+    subject: tuple[Encoder, bool, Fragments] | None
     tokens: int
     size: int
 
@@ -42,32 +44,38 @@ class CountCache:
         self.entries = LRUCache[int, _Entry](max_bytes, getsizeof=attrgetter("size"))
         self._lock = threading.Lock()
 
-    def count(self, encoder: Encoder, stretches: Sequence[str], special: bool, opening: int = 0) -> int:
+    def count(self, encoder: Encoder, stretches: Sequence[Fragments], special: bool, opening: int = 0) -> int:
         """After the first `opening`, a new stretch is kept only if it follows a known one, or comes again: most unseen
         chats never do, and keeping their text costs more than it spares."""
-        # Hashing every stretch whole would cost as much as the rest of a request, so the key is a sample. The stretch
-        # is then compared in full: two that look alike can only miss.
-        keys = [hash((encoder, special, len(text), text[:: len(text) // 64 + 1], text[-32:])) for text in stretches]
+        keys = [hash((encoder, special, *_sample(stretch))) for stretch in stretches]
         with self._lock:
             found = list(map(self.entries.get, keys))
         total, missed = 0, []
-        for index, (text, known) in enumerate(zip(stretches, found, strict=True)):
-            if known and known.subject == (encoder, special, text):
+        for index, (stretch, known) in enumerate(zip(stretches, found, strict=True)):
+            # The long fragments of a known history are the very same strings, so this reads little.
+            if known and known.subject == (encoder, special, stretch):
                 total += known.tokens
             else:
                 missed.append(index)
         if not missed:
             return total
-        counts = encoder.count_each([stretches[index] for index in missed], special)
+        counts = encoder.count_each(["".join(stretches[index]) for index in missed], special)
         with self._lock:
             for index, tokens in zip(missed, counts, strict=True):
-                text, entry = stretches[index], _SEEN_ONCE
+                stretch, entry = stretches[index], _SEEN_ONCE
                 if index < opening or found[index] or (index and found[index - 1]):
-                    entry = _Entry((encoder, special, text), tokens, sys.getsizeof(text) + _ENTRY_BYTES)
+                    size = sum(map(sys.getsizeof, (stretch, *stretch))) + _ENTRY_BYTES
+                    entry = _Entry((encoder, special, stretch), tokens, size)
                 # One huge stretch must not push out all the others.
                 if entry.size <= self.entries.maxsize // 4:
                     self.entries[keys[index]] = entry
         return total + sum(counts)
+
+
+def _sample(stretch: Fragments) -> tuple[object, ...]:
+    """Hashing all its text would cost as much as the rest of a request. Two stretches that look alike can only miss."""
+    text = max(stretch, key=len)
+    return *map(len, stretch), text[:: len(text) // 32 + 1], text[-32:]
 
 
 class PromptCounter:
@@ -93,7 +101,7 @@ class PromptCounter:
             return self._cache.count(self._encoder, stretches, True, _OPENING_STRETCHES)
         segments = [part for part in prompt if not isinstance(part, int)]
         long = [segment for segment in segments if len(segment[0]) > _SHORT_CHARS]
-        plain = [text for text, special in long if not special]
+        plain = [(text,) for text, special in long if not special]
         stretches = [stretch for text, special in long if special for stretch in self._stretches((text,))]
         return (
             len(prompt)
@@ -103,20 +111,19 @@ class PromptCounter:
             + self._cache.count(self._encoder, stretches, True, _OPENING_STRETCHES)
         )
 
-    def _stretches(self, fragments: Fragments) -> Iterator[str]:
-        """Each is joined alone: the whole would be as wide as its widest character, and outgrow the CPU's cache."""
-        first, offset, held = 0, 0, []
+    def _stretches(self, fragments: Fragments) -> Iterator[Fragments]:
+        first, offset = 0, 0
         for index, cut in self._cuts(fragments):
             if index == first:
-                held.append(fragments[first][offset:cut])
+                stretch: Fragments = (fragments[first][offset:cut],)
             else:
-                held.append("".join((fragments[first][offset:], *fragments[first + 1 : index], fragments[index][:cut])))
-            first, offset = index, cut
-            if not held[-1].endswith(self._hazards):
-                yield "".join(held)
-                held.clear()
+                stretch = (fragments[first][offset:], *fragments[first + 1 : index])
+                stretch += (fragments[index][:cut],) if cut else ()
+            if not (self._hazards and "".join(stretch).endswith(self._hazards)):
+                yield stretch
+                first, offset = index, cut
         if fragments:
-            yield "".join((*held, fragments[first][offset:], *fragments[first + 1 :]))
+            yield fragments[first][offset:], *fragments[first + 1 :]
 
     def _cuts(self, fragments: Fragments) -> Iterator[tuple[int, int]]:
         """For each separator that ends a stretch, its fragment's index and its place there."""
@@ -139,11 +146,11 @@ class PromptCounter:
 
 
 def _find(separator: str, fragments: Fragments, first: int, skip: int) -> tuple[int, int] | None:
-    if (cut := fragments[first].find(separator, skip)) >= 0:
-        return first, cut
-    for index in range(first + 1, len(fragments)):
-        if separator in fragments[index]:
-            return index, fragments[index].find(separator)
+    for index in range(first, len(fragments)):
+        text = fragments[index]
+        if (cut := text.find(separator, skip, _HEAD_CHARS if len(text) in _MESSAGE_CHARS else None)) >= 0:
+            return index, cut
+        skip = 0
     return None
 
 

@@ -50,3 +50,29 @@ class Encoder(ABC):
 
     def warm(self) -> None:  # noqa: B027
         """Do now any slow set-up that pays off only over many counts."""
+
+
+class ForwardingEncoder(Encoder):
+    """Encodes in a way of its own, and leaves all else to another encoder."""
+
+    @property
+    @abstractmethod
+    def engine(self) -> Encoder: ...
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self.engine.decode(ids)
+
+    def token_strings(self, ids: Sequence[int]) -> list[str]:
+        return self.engine.token_strings(ids)
+
+    def token_bytes(self, ids: Sequence[int]) -> list[bytes]:
+        return self.engine.token_bytes(ids)
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        return self.engine.frame()
+
+    def last_break(self, text: str) -> int:
+        return self.engine.last_break(text)
+
+    def warm(self) -> None:
+        self.engine.warm()

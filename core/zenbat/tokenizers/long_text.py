@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
-from zenbat.tokenizers.encoder import Encoder
+from zenbat.tokenizers.encoder import Encoder, ForwardingEncoder
 from zenbat.tokenizers.spelling import any_of
 
 # `\s` is `str.isspace`.
@@ -62,36 +62,28 @@ class LongTextCutter:
                     yield from range(start + run.start() + self._max_run, start + run.end(), self._max_run)
 
 
-class CuttingEncoder(Encoder):
+class CuttingEncoder(ForwardingEncoder):
     def __init__(self, encoder: Encoder, cutter: LongTextCutter) -> None:
-        self.uncut = encoder
+        self._uncut = encoder
         self._cutter = cutter
         self.added_tokens = encoder.added_tokens
 
+    @property
+    def engine(self) -> Encoder:
+        return self._uncut
+
     def encode(self, text: str, special: bool = True) -> list[int]:
-        return [token for part in self._cutter.cut(text, special) for token in self.uncut.encode(part, special)]
+        return [token for part in self._cutter.cut(text, special) for token in self._uncut.encode(part, special)]
 
     def count(self, text: str, special: bool = True) -> int:
-        return sum(self.uncut.count_each(self._cutter.cut(text, special), special))
+        return sum(self._uncut.count_each(self._cutter.cut(text, special), special))
 
     def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
         if max(map(len, texts), default=0) <= self._cutter.never_cut:
-            return self.uncut.count_each(texts, special)
+            return self._uncut.count_each(texts, special)
         cut = [self._cutter.cut(text, special) for text in texts]
-        counts = iter(self.uncut.count_each([part for parts in cut for part in parts], special))
+        counts = iter(self._uncut.count_each([part for parts in cut for part in parts], special))
         return [sum(islice(counts, len(parts))) for parts in cut]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return self.uncut.decode(ids)
-
-    def token_strings(self, ids: Sequence[int]) -> list[str]:
-        return self.uncut.token_strings(ids)
-
-    def token_bytes(self, ids: Sequence[int]) -> list[bytes]:
-        return self.uncut.token_bytes(ids)
 
     def last_break(self, text: str) -> int:
         return self._cutter.last_break(text)
-
-    def warm(self) -> None:
-        self.uncut.warm()

@@ -70,14 +70,21 @@ class JsonVocabulary(Encoder):
         return [table[token] for token in ids]
 
     def frame(self) -> tuple[list[int], list[int]]:
-        bare, framed = self.encode("a"), self._framed("a")
-        start = framed.index(bare[0])
+        # A start token may have the id of one text, but not of both.
+        bare, framed, other = self.encode("a"), self._framed("a"), self._framed("b")
+        start = next(
+            place
+            for place in range(len(framed) + 1)
+            if framed[place : place + len(bare)] == bare and other[place : place + 1] == self.encode("b")[:1]
+        )
         return framed[:start], framed[start + len(bare) :]
 
     def _framed(self, text: str) -> list[int]:
         return list(self._engine.encode(text, add_special_tokens=True).ids)
 
     def last_break(self, text: str) -> int:
+        """A cut must change neither the words nor the merges. Encoding its surroundings both ways shows the first:
+        it tries the file's own pattern, normaliser and added tokens. The vocabulary proves the second."""
         if not self._byte_level:
             return 0
         edges = _WORD_EDGE.finditer(text, max(_WINDOW, len(text) - 64 * _WINDOW), len(text) - _WINDOW)

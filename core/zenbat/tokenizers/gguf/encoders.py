@@ -1,21 +1,26 @@
 """Hands a GGUF vocabulary to the library that has llama.cpp's algorithm for its kind."""
 
+import json
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from zenbat.tokenizers.definition import BYTE_LEVEL, Definition, added_token, split_steps
-from zenbat.tokenizers.encoder import Encoder
+from zenbat.tokenizers.encoder import Encoder, ForwardingEncoder
 from zenbat.tokenizers.gguf.header import read_header
-from zenbat.tokenizers.gguf.splits import Split
+from zenbat.tokenizers.gguf.splits import CONTRACTION, Split
 from zenbat.tokenizers.gguf.vocabulary import TokenType, Vocabulary
 from zenbat.tokenizers.spelling import to_byte_level
 lazy from zenbat.tokenizers.sentence_piece import SentencePieceEncoder
 lazy from zenbat.tokenizers.staged import load_definition
+
+_USUAL_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 
 
 def load_gguf(path: Path) -> Encoder:
@@ -26,7 +31,12 @@ def load_gguf(path: Path) -> Encoder:
     types = header.array("tokenizer.ggml.token_type")
     added = vocabulary.added_tokens(ids, types)
     if vocabulary.split:
-        return load_definition(header.path, _bpe(vocabulary, vocabulary.split, ids, added))
+        definition = _bpe(vocabulary, vocabulary.split, ids, added)
+        return (
+            _UsualSpelling(path, definition)
+            if CONTRACTION in "".join(vocabulary.split.patterns)
+            else load_definition(path, definition)
+        )
     return SentencePieceEncoder(
         _sentence_piece(vocabulary, types),
         {text: ids[text] for text in added},
@@ -34,6 +44,34 @@ def load_gguf(path: Path) -> Encoder:
         strip_after=list(filter(vocabulary.strips_after, added)),
         frame=vocabulary.frame,
     )
+
+
+class _UsualSpelling(ForwardingEncoder):
+    """The engine splits four times as fast if it knows the pattern, so it is given the makers' spelling of
+    contractions. That also takes 'ſ for one, as llama.cpp does not."""
+
+    def __init__(self, path: Path, definition: Definition) -> None:
+        usual = copy(definition)
+        usual.sections = json.loads(json.dumps(definition.sections).replace(CONTRACTION, _USUAL_CONTRACTION))
+        self._usual = load_definition(path, usual)
+        self._exact = cache(partial(load_definition, path, definition))
+        self.added_tokens = self._usual.added_tokens
+
+    @property
+    def engine(self) -> Encoder:
+        return self._usual
+
+    def _engine_for(self, *texts: str) -> Encoder:
+        return self._exact() if any("ſ" in text and "'ſ" in text for text in texts) else self._usual
+
+    def encode(self, text: str, special: bool = True) -> list[int]:
+        return self._engine_for(text).encode(text, special)
+
+    def count(self, text: str, special: bool = True) -> int:
+        return self._engine_for(text).count(text, special)
+
+    def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
+        return self._engine_for(*texts).count_each(texts, special)
 
 
 def _bpe(vocabulary: Vocabulary, split: Split, ids: dict[str, int], added: Mapping[str, bool]) -> Definition:

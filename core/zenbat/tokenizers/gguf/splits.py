@@ -6,7 +6,7 @@ and splits some by hand. Each pattern splits further what the one before it left
 
 from typing import NamedTuple
 
-_CONTRACTION = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
+CONTRACTION = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _SIGNS = r" ?[^\s\p{L}\p{N}]+"
 _SPACES = r"\s+(?!\S)|\s+"
@@ -37,16 +37,16 @@ _CASED = (
 
 
 def _words(digits: str, letters: str = r"\p{L}+", signs: str = rf"{_SIGNS}[\r\n]*", lines: str = _LINES) -> str:
-    return f"{_CONTRACTION}|{_LEAD}{letters}|{digits}|{signs}|{lines}"
+    return f"{CONTRACTION}|{_LEAD}{letters}|{digits}|{signs}|{lines}"
 
 
-def _camel_words(digits: str, ending: str = f"{_CONTRACTION}?", letter: str = r"\p{L}") -> str:
+def _camel_words(digits: str, ending: str = f"{CONTRACTION}?", letter: str = r"\p{L}") -> str:
     upper, lower = f"[{letter}&&[^a-z]]", f"[{letter}&&[^A-Z]]"
     return rf"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}|{digits}|{_SIGNS}[\r\n/]*|{_LINES}"
 
 
 def _caseless_words(digits: str) -> str:
-    return rf"{_LEAD}[\p{{L}}\p{{M}}]+{_CONTRACTION}?|{digits}|{_SIGNS}[\r\n/]*|{_LINES}"
+    return rf"{_LEAD}[\p{{L}}\p{{M}}]+{CONTRACTION}?|{digits}|{_SIGNS}[\r\n/]*|{_LINES}"
 
 
 class Split(NamedTuple):
@@ -85,7 +85,7 @@ _BY_NAMES = {
     "dbrx smaug-bpe glm4 chatglm-bpe": Split((_words(_THREE_DIGITS),)),
     "glm5": Split((_words(_THREE_DIGITS),), whole_words=True),
     "laguna": Split((r"\n+", _words(_DIGIT))),
-    "ufakzeka": Split((_words(_DIGIT).removeprefix(f"{_CONTRACTION}|"),)),
+    "ufakzeka": Split((_words(_DIGIT).removeprefix(f"{CONTRACTION}|"),)),
     "jais-2": Split((_words(_THREE_DIGITS, lines=rf"\s*[\r\n]+|{_CASCADE}|\s"),)),
     "qwen2 deepseek-r1-qwen kormo f2llmv2 megrez stablelm2 hunyuan solar-open grok-2 domyn-edge": Split(
         (_words(_DIGIT),)
@@ -99,7 +99,7 @@ _BY_NAMES = {
     "gpt-4o llama4 kanana2 talkie minimax-m2": Split((_camel_words(_THREE_DIGITS),)),
     "granite-embed-multi-97m inkling2": Split((_camel_words(_THREE_DIGITS, letter=r"[\p{L}\p{M}]"),), whole_words=True),
     "kimi-k2": Split(
-        (rf"[{_HAN}]+|{_LEAD}[\p{{L}}&&[^{_HAN}]]+{_CONTRACTION}?|{_THREE_DIGITS}|{_SIGNS}[\r\n]*|{_LINES}",)
+        (rf"[{_HAN}]+|{_LEAD}[\p{{L}}&&[^{_HAN}]]+{CONTRACTION}?|{_THREE_DIGITS}|{_SIGNS}[\r\n]*|{_LINES}",)
     ),
     "deepseek-llm": Split((r"[\r\n]", rf"\s?[{_CASED}]+", r"\s?[!-/:-~！-／：-～‘-‟、。]+", r"\s+\z", _CJK, r"\p{N}+")),
     "deepseek-coder": Split((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _CJK, _DIGIT)),
