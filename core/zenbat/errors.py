@@ -8,14 +8,15 @@ class ZenbatError(Exception):
 
 
 class UnknownModel(ZenbatError):
-    def __init__(self, model: str, suggestions: Sequence[str] = ()) -> None:
-        super().__init__(model, suggestions)
+    def __init__(self, model: str, suggestions: Sequence[str] = (), advice: str = "") -> None:
+        super().__init__(model, suggestions, advice)
         self.model = model
         self.suggestions = suggestions
+        self.advice = advice
 
     def __str__(self) -> str:
         hint = f"; did you mean {' or '.join(self.suggestions)}?" if self.suggestions else ""
-        return f"unknown model: {self.model}{hint}"
+        return f"unknown model: {self.model}{hint}" + (f" ({self.advice})" if self.advice else "")
 
 
 class ModelUnavailable(ZenbatError):

@@ -3,10 +3,13 @@
 from zenbat import Checkpoint, Claim, Unavailable, hookimpl
 
 ARCHITECTURES = {
+    "Alpamayo2Super",
     "DeepseekV32ForCausalLM",
     "DeepseekV41ForCausalLM",
     "ErgoForCausalLM",
     "HYV4VLForConditionalGeneration",
+    "KimiK31ForConditionalGeneration",
+    "MoonshotKimiaForCausalLM",
     "Qwen4MoeForConditionalGeneration",
 }
 

@@ -1,14 +1,17 @@
 import base64
+import json
 import struct
 import zlib
 from dataclasses import replace
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
 import zenbat
-from support.reference import GLM, STARTER
+from support.checkpoints import checkpoint
+from support.reference import GLM, STARTER, needs_data
 from support.tiny import texts, user
 from zenbat.requests import read_request
 from zenbat.testing import counter_for
@@ -98,3 +101,47 @@ def test_the_hosted_rule_adds_to_the_same_request_without_the_image(registry):
     assert count(in_result(block(picture("PNG")), url)) == count(in_result()) + 1036 + 1024
     sizes = [(28, 28), (29, 28), (1, 57)]
     assert [count(in_result(block(picture("PNG", size)))) - count(in_result()) for size in sizes] == [1, 2, 3]
+
+
+PARTS = "{% for m in messages %}{% for p in m.content %}{{ p.text or '#' }}{% endfor %}{% endfor %}"
+PROCESSORS = json.loads((Path(__file__).parents[1] / "data/images.json").read_text())
+
+
+def vision_counter(folder, model_type, settings):
+    files = {"config.json": {"model_type": model_type}, "preprocessor_config.json": settings}
+    return zenbat.counter(str(checkpoint(folder, files | {"chat_template.jinja": PARTS})))
+
+
+@pytest.mark.parametrize("case", PROCESSORS, ids=lambda case: case["model_type"])
+def test_a_checkpoints_rule_is_its_processors(tmp_path, case):
+    counter = vision_counter(tmp_path, case["model_type"], case["settings"])
+    for width, height, tokens in case["counts"]:
+        request = [user([block(picture("PNG", (width, height), "1"))])]
+        if tokens is None:
+            with pytest.raises(zenbat.FormatRefused, match=r"content\[0\].*aspect ratio"):
+                counter.count(request)
+        else:
+            assert (count := counter.count(request), count.uncounted) == (tokens, []), (width, height)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "source", "cause"),
+    [
+        ("llava", block(picture("PNG"))["source"], "no rule"),
+        ("qwen3_vl", {"type": "url", "url": "https://example.com/cat.png"}, "not fetched"),
+    ],
+)
+def test_an_image_that_no_rule_counts_is_listed(tmp_path, model_type, source, cause):
+    request = [user([*texts("abc"), {"type": "image", "source": source}])]
+    count = vision_counter(tmp_path, model_type, {"patch_size": 16}).count(request)
+    assert (count, [cause in entry for entry in count.uncounted]) == (3, [True])
+
+
+@needs_data
+def test_qwen3_vl_agrees_with_the_engine(registry):
+    def request(size):
+        url = "data:image/png;base64," + block(picture("PNG", size, "1"))["source"]["data"]
+        return [user([{"type": "image_url", "image_url": {"url": url}}, *texts("What is this?")])]
+
+    counter = registry.counter("Qwen/Qwen3-VL-2B-Instruct")
+    assert [counter.count(request(size)) for size in [(1024, 768), (5000, 4000)]] == [782, 16_316]

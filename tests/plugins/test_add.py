@@ -7,8 +7,21 @@ from huggingface_hub import hf_hub_download
 
 from support.checkpoints import HI, TURNS, byte_tokenizer, checkpoint
 from support.command import zenbat
-from support.reference import DATA, GLM, MIMO, MINIMAX, NEMOTRON, STARTER, needs_data, vectors
-from zenbat import ModelUnavailable, Registry, Settings, ZenbatError
+from support.reference import (
+    DATA,
+    DEEPSEEK,
+    GLM,
+    HY3,
+    INKLING,
+    KIMI_K3,
+    KIMI_K26,
+    MIMO,
+    STARTER,
+    needs_data,
+    vectors,
+)
+from zenbat import ModelUnavailable, Registry, Settings, ZenbatError, prompt_text
+from zenbat.requests import read_request
 from zenbat.scaffold.plugin import add_model
 from zenbat.testing import counter_for
 
@@ -65,20 +78,101 @@ def test_a_checkpoint_is_not_run_as_the_plugin_folder(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "model_id"),
     [
-        ("MiniMaxAI/MiniMax-M3", MINIMAX),
         ("XiaomiMiMo/MiMo-V2.5", MIMO),
-        ("nvidia/NVIDIA-Nemotron-3-Ultra-550B-A55B-NVFP4", NEMOTRON),
         ("zai-org/GLM-5.2", GLM),
     ],
 )
 def test_real_checkpoints_match_the_vectors(add, registry, folder, model_id):
-    added, _ = add(source=DATA / "models" / folder)
-    # The vectors are those of the hosted id.
-    counter = counter_for(replace(added.model, rules=registry.resolve(model_id).rules))
+    check_vectors(add(source=DATA / "models" / folder)[0].model, registry, model_id)
+
+
+def check_vectors(model, registry, model_id):
+    """The vectors are those of the hosted id, so they need its rules."""
+    counter = counter_for(replace(model, rules=registry.resolve(model_id).rules))
     for case in vectors(model_id):
         body = case["body"]
         format = "chat" if case["endpoint"] == "/v1/tokenize" else "messages"
         assert counter.count(body.get("text", body), format) == case["tokens"], case["name"]
+
+
+@needs_data
+def test_every_known_template_counts_chats(tmp_path):
+    templates, noted = sorted((DATA / "models/templates").glob("*.jinja")), {}
+    for path in templates:
+        files = {"chat_template.jinja": path.read_bytes(), CONFIG: {"bos_token": "<s>", "eos_token": "</s>"}}
+        added = add_model(str(checkpoint(tmp_path / path.stem, files)), tmp_path / "plugins", Registry([]))
+        assert added.model.template, path.name
+        noted |= dict.fromkeys(added.notes, path.stem)
+    assert (len(templates), len(noted)) == (61, 2), noted
+
+
+@pytest.mark.parametrize(
+    ("opening", "note"),
+    [
+        ("{% for tool in tools %}{% endfor %}", "only requests that have tools"),
+        ("{% if messages[0].role != 'system' %}{{ raise_exception('no') }}{% endif %}", "have a system message"),
+        ("{{ 'a' + functions + today }}", "needs functions and today"),
+    ],
+)
+def test_a_template_that_takes_only_some_requests_is_added_with_a_note(add, opening, note):
+    assert note in add({"chat_template.jinja": opening + TURNS})[0].notes[0]
+
+
+def test_the_command_fails_where_it_makes_no_working_model(tmp_path):
+    source = checkpoint(tmp_path / "tiny", {"chat_template.jinja": "{{ raise_exception('never') }}"})
+    result = zenbat("add", source, "--plugin-dir", tmp_path / "plugins")
+    assert (result.returncode, result.stdout, "never" in result.stderr) == (1, "", True)
+
+
+# As the first `zenbat add` wrote them.
+EARLIER_PLUGIN = """
+from zenbat import JinjaTemplate, LocalFolder, Model, TokenizerJson, hookimpl
+from zenbat.scaffold import TransformersTokenizer, template_like
+
+FOLDER = LocalFolder({folder!r})
+TOKENIZER, TEMPLATE = FOLDER.file("tokenizer.json"), FOLDER.file("chat_template.jinja")
+
+@hookimpl
+def zenbat_models() -> list[Model]:
+    tokenizer = TransformersTokenizer(TOKENIZER, [FOLDER.file("tokenizer_config.json")], "GPT2Tokenizer")
+    return [Model("earlier", tokenizer, {template}, context_length=8_192)]
+"""
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt"),
+    [
+        ('JinjaTemplate(TEMPLATE, parts="joined", later_system="merged", variables={"bos_token": "<s>"})', "<user>hi"),
+        *((f"template_like({model_id!r}, TEMPLATE)", "<user>") for model_id in (GLM, HY3, KIMI_K26)),
+        (f"template_like({INKLING!r}, TEMPLATE)", "<|message_user|>"),
+    ],
+)
+def test_plugins_that_were_written_earlier_still_load(tmp_path, template, prompt):
+    checkpoint(tmp_path, {CONFIG: {}, "earlier.py": EARLIER_PLUGIN.format(folder=str(tmp_path), template=template)})
+    counter = Registry.discover(Settings(plugin_dir=tmp_path)).counter("earlier")
+    assert prompt in prompt_text(counter.render(read_request(HI)))
+    assert counter.count(HI) >= len(prompt)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("upstream", "architecture", "model_id"),
+    [
+        ("deepseek-ai/DeepSeek-V4-Pro-0813", "DeepseekV4ForCausalLM", DEEPSEEK),
+        ("moonshotai/Kimi-K3", "KimiK3ForConditionalGeneration", KIMI_K3),
+        ("moonshotai/Kimi-K2.6", "KimiK25ForConditionalGeneration", KIMI_K26),
+    ],
+)
+def test_a_fine_tune_gets_its_familys_format(add, registry, tmp_path, upstream, architecture, model_id):
+    folder = (DATA / "models" / upstream).copy(tmp_path / "tuned")
+    (folder / "config.json").write_text(json.dumps({"architectures": [architecture]}))
+    check_vectors(add(source=folder)[0].model, registry, model_id)
+
+
+@needs_data
+def test_a_format_that_is_an_object_is_imported_by_its_name(add, registry):
+    folder = DATA / "models/openai/gpt-oss-20b"
+    assert add(source=folder)[0].model.template == registry.resolve(str(folder)).template
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_a_closed_registry_builds_nothing(tmp_path):
 
 @pytest.mark.parametrize("name", ["", " ", "a\0b", "a/b/c", "./none", "none.gguf", "x" * 5000, "x/" * 400, "a/b@"])
 def test_a_name_that_is_nothing(name):
-    with pytest.raises(UnknownModel):
+    with pytest.raises(UnknownModel, match=r"OWNER/NAME|did you mean"):
         discover().counter(name)
 
 

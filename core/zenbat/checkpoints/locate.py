@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from os.path import exists, isdir
 from pathlib import Path
 
-from zenbat.errors import ModelUnavailable
+from zenbat.errors import ModelUnavailable, UnknownModel
 from zenbat.files import hub
 from zenbat.files.sources import HubRepo
 from zenbat.files.store import folder_in_any_case
@@ -28,7 +28,7 @@ def locate(spellings: Iterable[str], model_dir: Path | None) -> tuple[str, Check
         try:
             if repo := repository(name):
                 return name, find_on_hub(*repo)
-        except hub.NotOnTheHub as error:
+        except UnknownModel as error:
             missing = error
     if missing:
         raise missing

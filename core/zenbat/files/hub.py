@@ -20,14 +20,7 @@ IN_THE_MODEL_FOLDER = "in the model folder (ZENBAT_MODEL_DIR)"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 # Another program's download is whole enough if the cache has each of these, or knows that the repository has not.
 _DECISIVE = ("config.json", "tokenizer_config.json", "tokenizer.json", "chat_template.jinja")
-
-
-class NotOnTheHub(UnknownModel):
-    def __str__(self) -> str:
-        return (
-            f"{super().__str__()} (it is not registered, no folder has that name, and the hub has no such repository "
-            "or revision; for a private one, set HF_TOKEN)"
-        )
+_MISSING = "the hub has no such repository or revision, and no folder has that name; for a private one, set HF_TOKEN"
 
 
 class Listing(NamedTuple):
@@ -60,7 +53,7 @@ def ask_for_listing(repo_id: str, revision: str | None) -> Listing:
         info = huggingface_hub.model_info(repo_id, revision=revision, timeout=30)
     except Exception as error:
         if _says_missing(error):
-            raise NotOnTheHub(f"{repo_id}@{revision}" if revision else repo_id) from error
+            raise UnknownModel(f"{repo_id}@{revision}" if revision else repo_id, advice=_MISSING) from error
         remedy = f"put its files in {repo_id} {IN_THE_MODEL_FOLDER}"
         raise _failure(f"cannot ask the hub for {repo_id}", repo_id, error, remedy) from error
     if not info.sha or not _COMMIT.fullmatch(info.sha):

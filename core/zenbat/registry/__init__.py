@@ -11,7 +11,6 @@ lazy import pickle
 
 from zenbat.counting import Counter
 from zenbat.errors import ModelUnavailable, UnknownModel
-from zenbat.files.hub import NotOnTheHub
 from zenbat.files.sources import HubRepo
 from zenbat.files.store import FileStore
 from zenbat.plugin.checkpoint import Checkpoint
@@ -26,6 +25,8 @@ lazy from zenbat.checkpoints.locate import find_on_disk, locate, remember, repos
 lazy from zenbat.checkpoints.opening import build_model
 
 logger = logging.getLogger("zenbat")
+
+_OTHER_NAMES = "give a registered id, a hub repository as OWNER/NAME, a folder or a .gguf file"
 
 # How a worker gets the model again: as it is declared, by its id from the plugins, or from its checkpoint.
 type _Recipe = Model | str | tuple[str, Checkpoint | Path]
@@ -120,9 +121,10 @@ class Registry:
                         return self._opened.setdefault(name, counter)
                 except ModelUnavailable as error:
                     raise ModelUnavailable(f"{name} is unavailable: {error}") from error
-                except NotOnTheHub as error:
-                    raise NotOnTheHub(error.model, self._names.similar(name)) from error
-        raise UnknownModel(name, self._names.similar(name))
+                except UnknownModel as error:
+                    raise UnknownModel(error.model, self._names.similar(name), error.advice) from error
+        similar = self._names.similar(name)
+        raise UnknownModel(name, similar, _OTHER_NAMES if self._on_demand and not similar else "")
 
     def _open(self, name: str, model_id: str | None = None) -> Counter | None:
         if not (located := locate(spellings(name), self.settings.model_dir)):

@@ -8,7 +8,7 @@ from typing import Any
 
 from zenbat.checkpoints.locate import find_on_disk, find_on_hub, repository
 from zenbat.checkpoints.opening import build_model
-from zenbat.errors import FormatRefused, InvalidRequest, ModelUnavailable, UnknownModel, ZenbatError
+from zenbat.errors import InvalidRequest, ModelUnavailable, UnknownModel, ZenbatError
 from zenbat.files.sources import File
 from zenbat.files.store import MODEL_FOLDER, FileStore
 from zenbat.ids import check_model_id
@@ -17,21 +17,11 @@ from zenbat.plugin.model import Model
 from zenbat.registry import Registry
 from zenbat.scaffold import template_like
 from zenbat.scaffold.source import PluginWriter
+from zenbat.scaffold.trial import try_model
 from zenbat.templates.jinja import JinjaTemplate
 
 _ENCODER_SCRIPT = re.compile(r"(encod|chat|format|prompt|render).*\.py$|tekken\.json", re.IGNORECASE)
 _LONGEST_FILE_NAME = 200
-_USER = {"role": "user", "content": "zenbat"}
-_TOOL = {
-    "type": "function",
-    "function": {"name": "f", "description": "f", "parameters": {"type": "object", "properties": {}}},
-}
-# A working template takes one of these. Some insist on tools, or on a system message.
-_TRIALS: list[dict[str, Any]] = [
-    {"messages": [_USER]},
-    {"messages": [_USER], "tools": [_TOOL]},
-    {"messages": [{"role": "system", "content": "Hello"}, _USER]},
-]
 
 
 class CannotAdd(ZenbatError):
@@ -73,7 +63,7 @@ def add_model(
         namespace: dict[str, Any] = {}
         exec(text, namespace)
         [model] = namespace["zenbat_models"]()
-        _try(model)
+        notes += try_model(model)
     except (ModelUnavailable, UnknownModel, InvalidRequest) as error:
         raise CannotAdd(f"cannot add {source}: {error}") from error
 
@@ -140,25 +130,6 @@ def _shorthands(model: Model, registry: Registry) -> dict[int, tuple[Any, ...]]:
             if isinstance(twin.template, JinjaTemplate) and template_like(twin.id, own.file) == own:
                 return {id(own): (template_like, twin.id, own.file)}
     return {}
-
-
-def _try(model: Model) -> None:
-    counter = Registry([model]).counter(model.id)
-    counter.count_text("Hello")
-    failures = []
-    for request in _TRIALS if model.template else ():
-        try:
-            counter.count(request)
-        except FormatRefused as error:
-            failures.append(f"its template refused a single user message: {error}")
-            continue
-        # Where the prompt does not grow with the message, the template is not one for these messages.
-        longer = request | {"messages": [*request["messages"][:-1], _USER | {"content": "zenbat " * 20}]}
-        if counter.count(longer) > counter.count(request):
-            return
-        failures.append("its template loses text: a user's message does not reach the prompt")
-    if failures:
-        raise ModelUnavailable(failures[0])
 
 
 def _overrides(model: Model, registry: Registry) -> list[str]:

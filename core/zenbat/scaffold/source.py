@@ -90,14 +90,17 @@ class PluginWriter:
         return self._constants.setdefault(code, name)
 
     def _name(self, value: Any) -> str:
-        name: str = getattr(value, "__qualname__", "")
-        for module in (zenbat, scaffold, sys.modules.get(getattr(value, "__module__", ""))):
+        home = sys.modules.get(getattr(value, "__module__", ""))
+        own_name = getattr(value, "__qualname__", type(value).__name__)
+        # An instance has no name of its own, but its module may have one for it.
+        name = next((key for key, known in getattr(home, "__dict__", {}).items() if known is value), own_name)
+        for module in (zenbat, scaffold, home):
             # A file in the plugin folder has no spec, and cannot be imported.
             if module and module.__spec__ and getattr(module, name, None) is value:
                 self._imports[module.__name__].add(name)
                 return name
         raise ModelUnavailable(
-            f"a plugin claims it with {name or type(value).__name__}, which another file cannot import; "
+            f"a plugin claims it with {name}, which another file cannot import; "
             'give it a `source` in [models."ID"] instead'
         )
 

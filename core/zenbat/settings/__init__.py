@@ -28,10 +28,6 @@ class Settings:
     # The file that these came from.
     path: Path | None = None
 
-    @property
-    def meter(self) -> dict[str, Any] | None:
-        return self.tables.get("meter")
-
     def with_sources(self, sources: Iterable[str]) -> Self:
         """With a model for each hub repository, folder or GGUF file, whose id is the source as it is written."""
         models = dict(self.models)

@@ -31,10 +31,6 @@ class ModelSettings:
     # The keys that other packages have claimed, by the name of the table that they go with. They may hold secrets.
     tables: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
 
-    @property
-    def meter(self) -> dict[str, Any]:
-        return self.tables.get("meter", {})
-
 
 def expand_home(path: PathName) -> Path:
     # Path.expanduser raises for a name, such as ~old, that is no user's.
