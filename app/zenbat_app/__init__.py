@@ -5,6 +5,7 @@ lazy from zenbat_app.cli.options import config_option, json_option, with_setting
 lazy from zenbat_app.cli.terminal import printable
 lazy from zenbat_app.hooks import Command, Extension, hookimpl
 lazy from zenbat_app.http.app import create_app
+lazy from zenbat_app.http.call import count_request
 lazy from zenbat_app.http.config import GRACE_SECONDS, MAX_BODY_BYTES
 lazy from zenbat_app.http.errors import AnthropicError, ApiError, ClientGone, OpenAIError, as_api_error, echo
 lazy from zenbat_app.http.keys import Headers, invalid_key, presented_keys
@@ -24,6 +25,7 @@ __all__ = [
     "Service",
     "as_api_error",
     "config_option",
+    "count_request",
     "create_app",
     "echo",
     "hookimpl",

@@ -39,8 +39,6 @@ class Extension:
     lifespan: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     # Whether a key that is not one of the server's own may count. Asked on every such request.
     accepts_key: Callable[[str], Awaitable[bool]] | None = None
-    # The further paths that /v1/models lists for a model's id.
-    endpoints: Callable[[str], Sequence[str]] = lambda model_id: ()
     # Gets a request to /v1/models and the entries of its reply, and gives the entries to send.
     edit_models: ModelsEditor | None = None
 

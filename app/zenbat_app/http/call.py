@@ -61,8 +61,10 @@ class Call:
         if name not in registry or path not in (counter := registry.counter(name)).endpoints:
             route = path.rpartition("/")[2]
             raise InvalidRequest(f"{route} is available for the hosted open models; unknown model: {echo(name)}")
-        if model_id is None:
-            self.counter, self.request.scope["state"]["model"] = counter, counter.model.id
+        return self.use(counter) if model_id is None else counter
+
+    def use(self, counter: Counter) -> Counter:
+        self.counter, self.request.scope["state"]["model"] = counter, counter.model.id
         if self._on_loop and self.service.quick_streaks[counter] < QUICK_STREAK:
             self._on_loop = False
             raise Retry
@@ -96,7 +98,7 @@ class Call:
         self._ordinary = self._on_loop = False
         raise Retry
 
-    async def answer(self, function: Callable[[Call], object]) -> bytes:
+    async def answer[T](self, function: Callable[[Call], T]) -> T:
         run, service = partial(self._run, function), self.service
         while True:
             if self._on_loop:
@@ -104,19 +106,19 @@ class Call:
             else:
                 job = service.run(len(self.raw), run, costly=not self._ordinary)
                 outcome = await unless_client_leaves(self.request, job)
-            if isinstance(outcome, bytes):
-                return outcome
-            if outcome is not None:
+            if isinstance(outcome, ApiError):
                 raise outcome
+            if outcome is not None:
+                return outcome
             await asyncio.gather(*[service.load(one, chat=chat, patience=most) for one, chat, most in self._needed])
 
-    def _run(self, function: Callable[[Call], object]) -> bytes | ApiError | None:
+    def _run[T](self, function: Callable[[Call], T]) -> T | ApiError | None:
         """An error is returned without its traceback, whose frames would keep the parsed body alive."""
         started, cpu, streaks = perf_counter(), thread_time(), self.service.quick_streaks
         try:
             self._parsed = self.service.sessions.parse(self.raw, self.format) if self.format else None
             self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
-            reply = _encode(function(self))
+            reply = function(self)
             if self._ordinary and self.counter:
                 streaks[self.counter] += 1
             return reply
@@ -131,6 +133,11 @@ class Call:
                 streaks[self.counter] = 0
 
 
+async def count_request(request: AnyRequest, raw: bytes, format: Format, counter: Counter) -> Count:
+    """For a plugin's route: counts a body as ours do, with a counter that is loaded."""
+    return await Call(request, raw, format).answer(lambda call: call.count(call.use(counter), call.read()))
+
+
 def counting_route(
     path: str, body: Any, example: JsonObject, format: Format | None = None
 ) -> Callable[[Callable[[Call], object]], HTTPRouteHandler]:
@@ -142,7 +149,7 @@ def counting_route(
     def decorate(function: Callable[[Call], object]) -> HTTPRouteHandler:
         async def handle(request: AnyRequest) -> ASGIResponse:
             async with Service.of(request).body(request) as raw:
-                return ASGIResponse(body=await Call(request, raw, format).answer(function))
+                return ASGIResponse(body=await Call(request, raw, format).answer(lambda call: _encode(function(call))))
 
         reply = ResponseSpec(function.__annotations__["return"], generate_examples=False, description="The result")
         described: Any = {"operation_id": function.__name__, "summary": function.__doc__, "responses": {200: reply}}

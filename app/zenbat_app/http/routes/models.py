@@ -52,8 +52,6 @@ async def _entries(request: AnyRequest, models: Iterable[Model]) -> list[Any]:
     """As dicts, which plugins may edit."""
     entries = [asdict(_entry(model)) for model in models]
     for extension in Service.of(request).extensions:
-        for entry in entries:
-            entry["endpoints"] += extension.endpoints(entry["id"])
         if extension.edit_models:
             entries = await extension.edit_models(request, entries)
     return entries
