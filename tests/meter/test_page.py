@@ -74,11 +74,31 @@ def test_it_shows_the_balance_top_ups_and_what_each_request_paid(page, meter, ac
         *["1,000", "400", "500", "536", "$0.00268"],
     ]
     assert cells(page, "requests", 1)[0].endswith(call["id"])
-    assert cells(page, "requests", 1)[-2:] == ["0", "1 call list price $0.012, not charged"]
+    assert cells(page, "requests", 1)[3:] == [
+        "Completed Took a call instead of $0.012",
+        "1,000",
+        "400",
+        "500",
+        "0",
+        "1 call",
+    ]
     assert MARKUP in page.seen("#keys")
     assert page.texts("main img") == []
     assert all(url.startswith(("/", meter.url)) and account.key not in url for url in page.addresses())
     assert account.key not in page.driver.page_source
+
+
+def test_a_row_says_what_its_charge_was_based_on(page, account):
+    account.post(CHAT, mock={"status": 500})
+    account.call(CHAT, "uncountable", usage=None)
+    account.call(CHAT, usage=None)
+    sign_in(page, account.key)
+    loaded(page)
+    assert [cells(page, "requests", row)[3] for row in (1, 2, 3)] == [
+        "Completed Our count, where usage was missing",
+        "Completed Up to the output budget, as no usage came",
+        "Failed Not charged",
+    ]
 
 
 def test_it_says_what_the_account_can_do_and_when_the_allowance_renews(page, meter, account):
@@ -143,8 +163,7 @@ def test_the_chart_shows_spend_by_day_and_model(page, meter, account):
 def test_keys_are_made_replaced_and_revoked(page, meter, account):
     def revealed():
         page.click("#copy-key")
-        page.expect("#copy-key", "Copied")
-        key = page.clipboard()
+        key = page.copied()
         assert page.text("#secret") == key
         page.click("#reveal .close")
         eventually(lambda: key in page.driver.page_source, False)
@@ -155,12 +174,13 @@ def test_keys_are_made_replaced_and_revoked(page, meter, account):
     sign_in(page, account.key)
     page.click("#new-key")
     page.type("ci", Keys.TAB, "5000")
+    page.each("#expires", "node.value = '2030-06-01'")
     page.click("#only-models")
     page.type("no-such-model", Keys.ENTER)
     page.expect("#create .error", "no-such-model")
     page.type(Keys.BACKSPACE * 13, STARTER, Keys.ENTER)
     made = revealed()
-    page.expect("#keys", f"5,000 of 5,000 tokens left Only {STARTER}")
+    page.expect("#keys", f"5,000 of 5,000 tokens left Until 2030-06-01 00:00 UTC Only {STARTER}")
 
     page.click("[aria-label^='Revoke “ci”']")
     page.type(Keys.ENTER)
@@ -184,13 +204,18 @@ def test_keys_are_made_replaced_and_revoked(page, meter, account):
 
 
 def test_a_limited_key_is_told_of_its_limits(page, meter, account):
-    limited = meter.new_key(account.name, spending_cap=100)
+    limited = meter.new_key(account.name, spending_cap=100, expires="2030-05-11")
     spend(limited, 100)
     sign_in(page, limited.key)
     page.expect("#standing", "This key has reached its spending cap.")
     page.expect("#standing", "5 of 5 calls left")
     limited.call(CHAT, "by-the-call")
     assert page.seen(f"#key-{key_id(account)} .actions") == "Needs a key with fewer limits"
+    meter.set_time("2030-05-11T00:00")
+    page.click("#refresh")
+    page.expect("#key-error", "revoked or expired")
+    sign_in(page, account.key)
+    page.expect("#keys", "Expired 2030-05-11 00:00 UTC")
 
 
 def test_loading_and_errors_are_in_view_and_refresh_keeps_the_place(page, account):
@@ -232,7 +257,7 @@ def test_signing_in_and_out_on_a_phone(page, meter, account):
     page.resize(320, 700)
     page.driver.get(f"{meter.url}/usage/")
     sign_in(page, "wrong ключ")
-    page.expect("#key-error", "Invalid API key")
+    page.expect("#key-error", "refused that key")
     sign_in(page, account.key)
     page.expect("#who", account.name)
     page.driver.refresh()

@@ -100,7 +100,7 @@ def test_works_by_keyboard_alone(page):
     page.type(Keys.RIGHT)
     expect_count(page, len(page.value("#input")))
     page.tab_to("#model", Keys.SHIFT)
-    page.type("text-only")
+    page.type("t")
     page.expect("#curl", "text-only")
     page.tab_to("#tokens")
     page.tab_to("#compare")
@@ -108,9 +108,7 @@ def test_works_by_keyboard_alone(page):
     page.expect("#comparison .chosen", "text-only")
     page.tab_to("#copy-curl")
     page.type(Keys.ENTER)
-    page.expect("#copy-curl", "Copied")
-    page.tab_to("#input", Keys.SHIFT)
-    assert '"model":"text-only"' in page.clipboard()
+    assert '"model":"text-only"' in page.copied()
 
 
 def test_fits_a_small_phone(page):

@@ -38,6 +38,7 @@ SLIPS = [
     (f'{{"messages": [\n  {HI}^,\n\n]}}', "Line 2, column 36: this comma has nothing after it"),
     (f'\n\n {{"messages": [{HI}]^,\n}}', "Line 3, column 50: this comma"),
     ('{"model": "a", "system": "Be bri^', "cut off"),
+    ('{"temperature": 0, "system": "Be bri^', "cut off"),
     ('{"max_tokens": 5, "stream": tr^', "cut off"),
     ('[{"role": "user", "content": "\\u00^', "cut off"),
     ("{^'messages': [{'role': 'user', 'content': 'Hi'}]}", "straight double quotes"),

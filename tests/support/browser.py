@@ -24,6 +24,9 @@ _WATCH = """() => {
   addEventListener("error", (event) => watch.faults.push(event.message));
   addEventListener("unhandledrejection", (event) => watch.faults.push(String(event.reason)));
   addEventListener("securitypolicyviolation", (event) => watch.faults.push(`the policy refused ${event.blockedURI}`));
+  // A button says this only for a moment, which a busy machine could miss.
+  const noteCopy = (changes) => (watch.copied ||= changes.some(({ target }) => target.textContent === "Copied"));
+  new MutationObserver(noteCopy).observe(document, { childList: true, subtree: true });
   const send = fetch;
   window.fetch = async (url, options) => {
     watch.calls.push(String(url));
@@ -205,6 +208,11 @@ class Tab:
         supply = "event.clipboardData.setData('text/plain', text)"
         self._intercept("copy", "c", supply, text)
         self.chord(CONTROL, "v")
+
+    def copied(self):
+        """Waits for a button to say that it has copied, and gives the text."""
+        eventually(lambda: self.run("return watch.copied && delete watch.copied"))
+        return self.clipboard()
 
     def clipboard(self):
         self._intercept("paste", "v", "watch.clipboard = event.clipboardData.getData('text/plain')")

@@ -39,9 +39,7 @@ def whole_text(page):
 
 def copied(page, button):
     page.click(button)
-    page.expect(button, "Copied")
-    page.run("document.getElementById('input').focus()")
-    return page.clipboard()
+    return page.copied()
 
 
 def expect_count(page, tokens):

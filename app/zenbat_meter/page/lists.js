@@ -17,7 +17,7 @@ const OUTCOMES = {
 const BASES = {
   upstream: "Usage that the model reported",
   tokenizer: "Our count, where usage was missing",
-  reservation: "The output budget, as no usage came",
+  reservation: "Up to the output budget, as no usage came",
 };
 
 class PagedList {
@@ -62,25 +62,28 @@ class PagedList {
   }
 }
 
+function basisOf({ status, basis, calls, cost, billed_tokens: billed }) {
+  if (billed > 0) return BASES[basis] ?? basis;
+  if (calls) return cost > 0 ? `Took a call instead of ${money(cost)}` : "Took a call";
+  return status === "open" ? "Not settled yet" : "Not charged";
+}
+
 function requestCells(request, labels) {
-  const { key_id: key, status, basis, calls } = request;
+  const { key_id: key, status, calls } = request;
   const isOpen = status === "open";
   const known = request.input_tokens || request.output_tokens;
   const used = (count, name) => figure(known ? number(count) : "–", "", name);
-  const charged = request.billed_tokens > 0 ? (BASES[basis] ?? basis) : calls ? "Took a call, and no tokens" : isOpen ? "Not settled yet" : "Not charged";
-  const paid = calls
-    ? figure(counted(calls, "call"), request.cost > 0 && `list price ${money(request.cost)}, not charged`, "Paid")
-    : figure(isOpen ? "–" : money(request.paid), "", "Paid");
+  const paid = calls ? counted(calls, "call") : isOpen ? "–" : money(request.paid);
   return [
     cell(time(request.time), request.id, { className: "identity" }),
     cell(request.model, request.endpoint),
     cell(labels.get(key) || key, labels.get(key) && key, { name: "Key" }),
-    cell(OUTCOMES[status] ?? status, charged, { className: `status-${status}` }),
+    cell(OUTCOMES[status] ?? status, basisOf(request), { className: `status-${status}` }),
     used(request.input_tokens, "Input"),
     used(request.cached_tokens, "Cached"),
     used(request.output_tokens, "Output"),
     figure(isOpen ? "–" : number(request.billed_tokens), "", "Billed"),
-    paid,
+    figure(paid, "", "Paid"),
   ];
 }
 

@@ -8,6 +8,7 @@ import { LISTS } from "./lists.js";
 import { showStanding } from "./standing.js";
 
 const USAGE = "/v1/usage?by=day,model";
+const REFUSED = "The server refused that key. It may be mistyped, revoked or expired: check it, or use another of the account's keys.";
 
 const main = document.querySelector("main");
 let latest = new AbortController();
@@ -24,7 +25,7 @@ async function load(read) {
     if (!signal.aborted) keepingPlace(show);
   } catch (error) {
     if (signal.aborted) return;
-    if (error.status === 401) return signOut(`${error.message.replace(/\.$/, "")}. Check the key, or use another of the account's keys.`);
+    if (error.status === 401) return signOut(REFUSED);
     again = () => load(read);
     byId("problem-text").textContent = error.message + (main.hidden ? "" : " What you see may be out of date.");
     byId("problem").hidden = byId("actions").hidden = false;

@@ -1,10 +1,12 @@
 // The balance, and what the account can do with it now.
 
-import { byId, counted, element, number } from "/page/dom.js";
-import { minute, money, time } from "./format.js";
+import { byId, counted, dollars, element, number } from "/page/dom.js";
+import { minute, time } from "./format.js";
 
 // The largest output budget that a model allows by default.
 const LOW_BALANCE = 65_536;
+// An operator may allow larger budgets, but none comes near this.
+const AMPLE_BALANCE = 1_000_000;
 
 const tokens = (count) => counted(count, "token");
 const say = (id, text) => (byId(id).textContent = text);
@@ -20,7 +22,7 @@ export function showStanding(account) {
   say("credit-name", debt ? "Debt" : "Credit");
   say("credit", number(debt || account.credit));
   say("credit-note", debt ? "tokens owed" : "tokens; never expires");
-  say("spend", money(spend.dollars));
+  say("spend", dollars(spend.dollars));
   say("spend-note", tokens(spend.tokens));
 
   const [level, verdict, ...advice] = judge(account);
@@ -53,7 +55,7 @@ function judge(account) {
   return ["", "You can send requests.", budget(Math.min(spendable, capLeft)), calls(account)];
 }
 
-const budget = (most) => `A request is accepted only if its output budget (max_tokens) is at most ${number(most)}.`;
+const budget = (most) => most < AMPLE_BALANCE && `A request is accepted only if its output budget (max_tokens) is at most ${number(most)}.`;
 
 function renewal(account) {
   const { debt, daily_tokens: daily, allowance_renews: renews, spendable_after_renewal: left, spendable_again: again } = account;
@@ -82,5 +84,5 @@ function calls(account) {
 function wait({ now }, until) {
   const minutes = Math.max(1, Math.ceil((Date.parse(until) - Date.parse(now)) / 60_000));
   const [hours, rest] = [Math.floor(minutes / 60), minutes % 60];
-  return ["in", hours && `${hours} h`, rest && `${rest} min`].filter(Boolean).join(" ");
+  return ["in", hours && `${hours}\u00a0h`, rest && `${rest}\u00a0min`].filter(Boolean).join(" ");
 }

@@ -41,7 +41,6 @@ function nameOf({ kind, label, holds, tools }) {
   const times = Map.groupBy(tools, (name) => name);
   const names = [...times].map(([name, { length }]) => (length > 1 ? `${name} ×${length}` : name)).join(", ");
   const describe = (content) => (CONTENTS[content] ?? content) + (content.startsWith("tool_") && names ? `: ${names}` : "");
-  // The tool comes first, as a narrow table cuts the end off.
   return capitalised(holds.toSorted((a, b) => b.startsWith("tool_") - a.startsWith("tool_")).map(describe).join(" + "));
 }
 
@@ -79,8 +78,7 @@ function showTable() {
     const preview = part.kind === "template" ? "The rest: role markers, and what the model's format adds" : part.preview;
     const size = element("span", "meter");
     size.style.width = `${(100 * part.tokens) / (bySize[0].tokens || 1)}%`;
-    const cell = element("td", "", element("div", "keyed clipped", ...title(part)), element("small", "preview clipped", preview), size);
-    cell.title = `${part.name} ${part.path}`;
+    const cell = element("td", "", element("div", "keyed", ...title(part)), element("small", "preview clipped", preview), size);
     return row(`kind-${part.group}`, cell, part.tokens);
   });
   byId("parts").replaceChildren(...rows);

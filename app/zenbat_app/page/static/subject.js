@@ -20,12 +20,11 @@ const REQUEST_FIELDS = `model models format messages system input instructions t
 const QUOTE = `\\\\?["'‘’“”]`;
 const field = (names) => `\\b(?:${names.join("|")})(?:${QUOTE})?\\s*:`;
 const HAS_MESSAGE = new RegExp(`${field(["role"])}\\s*${QUOTE}(?:${ROLES.join("|")})${QUOTE}`);
-const HAS_PROMPT_FIELD = new RegExp(field(["messages", "input", "instructions", "role"]));
+const TELLING_FIELD = field(["model", "messages", "system", "tools", "input", "instructions", "max_tokens", "role"]);
+const HAS_FIELD = new RegExp(TELLING_FIELD);
 const PREAMBLE = /^(?:```\w*\s*)?(?:(?:\/\/.*|\/\*.*\*\/)\s+){0,20}/;
 const OPENS_OBJECT = new RegExp(`^(?:\\[\\s*)?\\{\\s*(?:${QUOTE}|\\w+\\s*:|/[/*]|#)`);
-const OPENS_WITH_FIELD = new RegExp(
-  `^(?:\\{\\s*(?:${QUOTE})?|")(?:model|messages|system|tools|input|instructions|max_tokens)(?:${QUOTE})?\\s*:`,
-);
+const OPENS_WITH_FIELD = new RegExp(`^"${TELLING_FIELD}`);
 
 /**
  * `mode` is auto, text or request. Gives `isRequest`; `doubt`, where Auto may have chosen wrongly; and `body(fields)`,
@@ -56,7 +55,7 @@ function readRequest(source, required) {
 
 function isMeantAsRequest(broken) {
   const start = broken.replace(PREAMBLE, "");
-  return OPENS_WITH_FIELD.test(start) || (OPENS_OBJECT.test(start) && HAS_PROMPT_FIELD.test(start));
+  return OPENS_WITH_FIELD.test(start) || (OPENS_OBJECT.test(start) && HAS_FIELD.test(start));
 }
 
 const isMessage = (item) =>
