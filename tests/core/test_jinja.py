@@ -1,6 +1,7 @@
 import gc
 import json
 import sys
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -92,6 +93,39 @@ def test_shortcuts_change_no_real_template(registry, model_id):
         assert quick == sandboxed
 
     check()
+
+
+TOOL_LOOPS = [
+    "{% for t in tools %}{{ t }}{{ loop.last }}{% endfor %}{% for t in tools %}{{ t | tojson }}{% endfor %}",
+    "{% for t in tools if t != x %}{% if t %}{% set x = 1 %}{% endif %}{{ x }}{{ y is none }}{% endfor %}",
+    "{% set ns = namespace(n=0) %}{% for t in tools %}{% set ns.n = ns.n + 1 %}{% endfor %}{{ ns.n }}",
+    "{% macro m(a) %}{{ a }}{{ x }}{% endmacro %}{% for t in tools %}{{ m(t) }}{% endfor %}",
+    "{% macro n() %}{{ x }}{% endmacro %}{% macro m() %}{{ n() }}{% endmacro %}{% for t in tools %}{{ m() }}{% endfor %}",
+    "{% macro m(tool_list, y) %}{% for t in tool_list %}{{ t }}{{ y }}{% endfor %}{% endmacro %}{{ m(tools, x) }}",
+    "{% macro m() %}{% for t in tools %}{{ varargs }}{% endfor %}{% endmacro %}{{ m(x) }}",
+    "{% set range = x %}{% for t in tools %}{{ range }}{% break %}{% endfor %}",
+    "{% for t in tools %}{{ x }}{% endfor %}{% set x = 2 %}{{ x }}",
+]
+
+
+@pytest.mark.parametrize("source", TOOL_LOOPS, ids=range(len(TOOL_LOOPS)))
+def test_a_loop_over_tools_is_not_taken_for_another(source):
+    render, alike = both_ways(source), [1, 1.0, True, "1", 2**70, None, {"a": 1, "b": 2}, {"b": 2, "a": 1}]
+    for first, x, more in product(alike, alike, [{}, {"y": None}]):
+        sandboxed, quick = render({"tools": [first, 0], "x": x, **more})
+        assert isinstance(sandboxed, str)
+        assert quick == sandboxed
+
+
+def test_the_same_tools_are_written_once():
+    environment, written = QuickEnvironment(), []
+    environment.filters["noted"] = written.append
+    template = environment.from_string(
+        "{% macro m(a) %}{{ a | noted }}{% endmacro %}{% for t in tools %}{{ m(t) }}{% endfor %}{{ messages }}"
+    )
+    for messages, tools in enumerate([["a", "b"], ["a", "b"], ["c"], ["a", "b"]]):
+        template.render(tools=tools, messages=messages)
+    assert written == ["a", "b", "c"]
 
 
 @given(json_values | st.text() | st.just("".join(map(chr, range(0x2100)))), st.booleans())

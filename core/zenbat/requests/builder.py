@@ -82,7 +82,7 @@ class Builder:
         self._uncounted.append(Uncounted(path, cause[:100], origin, role, call_id if type(call_id) is str else None))
 
     def skip_unknown(self, sent: Mapping[str, Any], known: frozenset[str], path: str, origin: int = TOP_LEVEL) -> None:
-        for key, value in sent.items():
+        for key, value in () if known.issuperset(sent) else sent.items():
             if key not in known and _holds_text(value):
                 self.skip(f"{path}.{str(key)[:100]}".removeprefix("."), "a field that the engine does not read", origin)
 

@@ -1,12 +1,12 @@
 """Finds the text and tools that a format leaves out of its prompt, by rendering with markers in their place."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Format, JsonObject, Message, Part, Uncounted, kind_of, with_text
+from zenbat.conversation import Conversation, Format, JsonObject, Message, Part, Uncounted, with_text
 from zenbat.templates.samples import samples
 
 _MARKER = re.compile(r"zb9q(\d+)q")
@@ -103,9 +103,10 @@ def _shapes(conversation: Conversation) -> list[_Shape]:
 
 def _has_rare_parts(message: Message) -> bool:
     """Harmony drops thinking and refusal parts, and all of a reply whose first part is empty."""
-    return any(kind_of(part) in ("thinking", "refusal") for part in message.parts) or (
-        message.role == "assistant" and not message.parts[0]
-    )
+    for part in message.parts:
+        if isinstance(part, Part) and part.kind in ("thinking", "refusal"):
+            return True
+    return message.role == "assistant" and not message.parts[0]
 
 
 def _is_prose(part: str) -> bool:
@@ -119,10 +120,12 @@ def _renamed(tool: JsonObject, name: str) -> JsonObject:
     return tool | {"function": tool["function"] | {"name": name}}
 
 
-def _broken_arguments(conversation: Conversation) -> Iterator[Uncounted]:
-    for message in [message for message in conversation.messages if message.calls]:
-        if any(
-            not call.arguments and (call.text or "").strip("{} \t\r\n") not in ("", "null") for call in message.calls
-        ):
-            path = conversation.path_of(message.origin)
-            yield Uncounted(path, "a call's arguments are not a JSON object, so the engine drops them", message.origin)
+def _broken_arguments(conversation: Conversation) -> list[Uncounted]:
+    cause = "a call's arguments are not a JSON object, so the engine drops them"
+    origins = {
+        message.origin: None
+        for message in conversation.messages
+        for call in message.calls
+        if not call.arguments and (call.text or "").strip("{} \t\r\n") not in ("", "null")
+    }
+    return [Uncounted(conversation.path_of(origin), cause, origin) for origin in origins]

@@ -37,6 +37,7 @@ _RESOLVE_IN_PLACE = r"\1 = context.vars[\2] if \2 in context.vars else context.p
 
 class ShortcutCodeGenerator(OutputGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        self.environment.tool_loops.wrap(node, self.environment)  # type: ignore[attr-defined]
         enumerate_loops(node)
         super().visit_Template(node, frame)
 

@@ -16,6 +16,7 @@ from zenbat.errors import FormatRefused
 from zenbat.limits import MAX_MESSAGES
 from zenbat.templates.jinja.compiler import ShortcutCodeGenerator
 from zenbat.templates.jinja.loops import ENUMERATE
+from zenbat.templates.jinja.tool_loops import ToolLoops
 from zenbat.templates.json_text import to_json
 
 
@@ -52,6 +53,7 @@ class QuickEnvironment(ChatEnvironment):
         self.absent_key = cache(partial(self.undefined, None, {}))
         self.absent_name = cache(partial(self.undefined, None, missing))
         self.filters[ENUMERATE] = enumerate
+        self.tool_loops = ToolLoops()
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if type(obj) is Namespace and attribute[0] != "_":
