@@ -4,9 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from support.dataset_files import bare_count, write_rows
+from support.dataset_files import bare_count
 from support.reference import STARTER
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "dask_count.py"
@@ -39,14 +40,14 @@ def test_a_loaded_counter_pickles_small(counter):
 
 
 def test_the_example_counts_exactly_and_each_worker_loads_once(tmp_path):
-    pytest.importorskip("dask.distributed")
     texts = [f"Text number {n}: Grüße\u2028und so weiter" for n in range(240)]
     for part in range(24):
-        write_rows(tmp_path / f"part{part}.jsonl", [{"text": text} for text in texts[part::24]])
+        pq.write_table(pa.table({"text": texts[part::24]}), tmp_path / f"part{part}.parquet")
+    (tmp_path / "README.md").write_text("Not a part of the total")
     (tmp_path / "plugins").mkdir()
     (tmp_path / "plugins" / "noted.py").write_text(PLUGIN)
     result = subprocess.run(
-        [sys.executable, EXAMPLE, f"noted-{STARTER}", f"{tmp_path}/*.jsonl"],
+        [sys.executable, EXAMPLE, f"noted-{STARTER}", tmp_path],
         env=os.environ | {"ZENBAT_PLUGIN_DIR": str(tmp_path / "plugins"), "LOADS": str(tmp_path / "loads")},
         capture_output=True,
         text=True,
