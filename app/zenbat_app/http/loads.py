@@ -8,8 +8,7 @@ from concurrent.futures import Future
 
 from cachetools.func import ttl_cache
 
-from zenbat import Counter, ModelUnavailable
-from zenbat_app.http import memory
+from zenbat import Counter, ModelUnavailable, memory
 
 logger = logging.getLogger("zenbat.http")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from litestar import Request
 
-from zenbat_app.http import memory
+from zenbat import memory
 from zenbat_app.http.config import MIB
 from zenbat_app.http.errors import ClientGone
 

@@ -25,8 +25,7 @@ lazy import resource
 lazy import tokenizers
 lazy import uvicorn
 
-from zenbat import InvalidSettings, ZenbatError
-from zenbat_app.http import memory
+from zenbat import InvalidSettings, ZenbatError, memory
 from zenbat_app.http.config import GRACE_SECONDS, ServerConfig
 from zenbat_app.http.logs import log_config
 lazy from zenbat_app.http.app import create_app

@@ -21,6 +21,10 @@ from zenbat.datasets.writing import FittingRows
 from zenbat.errors import InvalidRequest
 lazy from zenbat.datasets.pools import run_in_processes
 
+# The fastest engine takes over a second longer to load, and up to 130 MB more in each worker.
+_BYTES_WORTH_WARMING = 400_000_000
+_MOST_WARM_WORKERS = 2
+
 type PathName = str | os.PathLike[str]
 # A file, a folder, or the rows themselves.
 type Input = PathName | Iterable[Any]
@@ -88,20 +92,22 @@ def count_sources(
 ) -> Generator[Batch]:
     """Results in order, as they come. A bad row or file is a result; only a fault of the model is raised."""
     rows = RowCounter(counter, reading or Reading())
+    sources = list(sources)
+    size = sum(source.unpacked_size for source in sources)
     for streamed, group in groupby(sources, lambda source: is_streamed(source, rows.reading)):
         if streamed:
             for source in group:
                 yield from count_streamed(counter, source, rows.reading, _cores(workers))
         else:
             parts = chain.from_iterable(parts_of_file(source, rows.reading) for source in group)
-            yield from _number_lines(_count_parts(rows, parts, _cores(workers)))
+            yield from _number_lines(_count_parts(rows, parts, _cores(workers), size))
 
 
 def _cores(workers: int | None) -> int:
     return workers or os.process_cpu_count() or 1
 
 
-def _count_parts(rows: RowCounter, parts: Iterable[Part | Batch], workers: int) -> Iterator[Batch]:
+def _count_parts(rows: RowCounter, parts: Iterable[Part | Batch], workers: int, size: int = 0) -> Iterator[Batch]:
     tasks = plan(parts)
     first: list[Task] = []
     room = BLOCKS_IN_A_LARGE_JOB * files.BLOCK_BYTES
@@ -111,7 +117,10 @@ def _count_parts(rows: RowCounter, parts: Iterable[Part | Batch], workers: int) 
     tasks = chain(first, tasks)
     results: Iterator[list[Batch]] = (run(rows, task) for task in tasks)
     if room <= 0:
-        rows.counter.load(chat=False)
+        if size >= _BYTES_WORTH_WARMING and workers <= _MOST_WARM_WORKERS:
+            rows.counter.encoder.warm()
+        else:
+            rows.counter.encoder.settle()
         if workers > 1:
             results = run_in_processes(rows, tasks, workers)
     for batches in results:

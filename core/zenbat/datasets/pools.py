@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
+from zenbat import memory
 from zenbat.counting import Counter
 from zenbat.datasets.batches import Batch
 from zenbat.datasets.reading import Reading
@@ -30,6 +31,7 @@ def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> I
     # Forked workers share the loaded tokenizer, where under Python's default, a fork server, each loads its own.
     # Forking is safe only on Linux, and while no thread can hold a lock.
     method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else None
+    memory.trim()
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (rows.counter, rows.reading))
     try:
         yield from _map_in_order(pool, _run, tasks, 3 * workers)
@@ -50,7 +52,8 @@ def _start(counter: Counter, reading: Reading) -> None:
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    counter.load(chat=False)
+    counter.encoder.settle()
+    memory.tune()
     # Every core already has a worker.
     if set_max_threads := getattr(sys.modules.get("tokenizers"), "set_max_threads", None):
         set_max_threads(1)

@@ -18,8 +18,8 @@ from zenbat.errors import InvalidRequest
 STDIN = "-"
 # The longest row, and the largest request file.
 MAX_ROW_BYTES = 64 * 2**20
-# About as much as is read, and handed to a worker, at a time.
-BLOCK_BYTES = 2**20
+# About as much as is read, and handed to a worker, at a time. From a million characters on, fastokens starts cold.
+BLOCK_BYTES = 2**19
 
 _COMPRESSIONS = (".gz", ".zst", ".zstd", ".bz2", ".xz")
 # Some corpora are packed with `zstd --long=31`, which the decompressor takes only when it is told to.
@@ -64,6 +64,11 @@ class Source(NamedTuple):
     def suffix(self) -> str:
         """That of what is inside the compression."""
         return Path(self.name.lower().removesuffix(self.compression)).suffix
+
+    @property
+    def unpacked_size(self) -> int:
+        """Roughly, and 0 for a pipe."""
+        return (self.size or 0) * (3 if self.compression or self.container is Container.PARQUET else 1)
 
     @property
     def is_seekable(self) -> bool:

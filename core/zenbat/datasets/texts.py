@@ -17,9 +17,9 @@ from zenbat.errors import InvalidRequest, LimitExceeded
 lazy from zenbat.datasets.pools import map_in_threads
 
 # Less than this is counted sooner than a pool and a fast engine are set up.
-BLOCKS_IN_A_LARGE_JOB = 8
+BLOCKS_IN_A_LARGE_JOB = 16
 # Finding a break in plain text has a fixed cost.
-_BLOCKS_IN_A_PIECE = 4
+_BLOCKS_IN_A_PIECE = 8
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:\[\s*+)?\{\s*+"')
 _REQUEST_FIELD = re.compile(rb'"(?:messages|input|role)"\s*+:')
 _SECOND_ROW = re.compile(rb"\}\r?\n\{")
@@ -75,7 +75,7 @@ def count_streamed(counter: Counter, source: Source, reading: Reading, workers: 
             # One piece first, so that a large binary file is skipped before anything is set up.
             tokens = next(counts)
             if sum(map(len, first)) > BLOCKS_IN_A_LARGE_JOB * sources.BLOCK_BYTES:
-                counter.load(chat=False)
+                counter.encoder.settle()
                 counts = map_in_threads(counter.count_text, pieces, workers)
             for count in counts:
                 tokens += count

@@ -13,6 +13,11 @@ _MARK = token_hex(16)
 _EDGE_CHARS = 64
 
 
+class TrainingCount(Count):
+    # How many of the tokens are the assistant's, if the template shows where they are.
+    assistant: int | None = None
+
+
 class TrainingCounter:
     """The assistant's part is what the template marks with `{% generation %}`, or else what follows its headers."""
 
@@ -20,12 +25,13 @@ class TrainingCounter:
         self._counter = counter
         self._headers = TurnHeaders(counter.render_as_is)
 
-    def count(self, chat: Chat) -> tuple[Count, int | None]:
-        """All the tokens, and the assistant's if the template shows where they are."""
+    def count(self, chat: Chat) -> TrainingCount:
         variables, uncounted = template_variables(chat)
         text, spans = self._render(variables)
-        count = Count.of(self._counter.count_text(text), uncounted)
-        return count, None if spans is None else sum(self._tokens_in(text, *span) for span in spans)
+        count = TrainingCount.of(self._counter.count_text(text), uncounted)
+        if spans is not None:
+            count.assistant = sum(self._tokens_in(text, *span) for span in spans)
+        return count
 
     def _render(self, variables: JsonObject) -> tuple[str, list[tuple[int, int]] | None]:
         marked = self._counter.render_as_is(**variables | {"zenbat_generation_mark": _MARK})

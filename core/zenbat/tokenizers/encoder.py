@@ -51,6 +51,10 @@ class Encoder(ABC):
     def warm(self) -> None:  # noqa: B027
         """Do now any slow set-up that pays off only over many counts."""
 
+    def settle(self) -> None:
+        """As `warm`, but for good and on the engine that needs the least memory in each process that shares it."""
+        self.warm()
+
 
 class ForwardingEncoder(Encoder):
     """Encodes in a way of its own, and leaves all else to another encoder."""
@@ -76,3 +80,6 @@ class ForwardingEncoder(Encoder):
 
     def warm(self) -> None:
         self.engine.warm()
+
+    def settle(self) -> None:
+        self.engine.settle()

@@ -64,7 +64,10 @@ class StagedEncoder(ForwardingEncoder):
     def warm(self) -> None:
         self._promote(last=True)
 
-    def _promote(self, *, last: bool) -> None:
+    def settle(self) -> None:
+        self._promote(last=True, fast=False)
+
+    def _promote(self, *, last: bool, fast: bool = True) -> None:
         with self._promoting:
             if self._define is None or not (last or isinstance(self._stage, PartialBpe)):
                 return
@@ -73,18 +76,18 @@ class StagedEncoder(ForwardingEncoder):
                 # Their many small objects must go first, or what is made meanwhile would pin their pages.
                 self._stage.tables = None
                 try:
-                    self._stage = (last and FastEncoder.of(definition)) or JsonEncoder(definition)
+                    self._stage = (last and fast and FastEncoder.of(definition)) or JsonEncoder(definition)
                 except Exception as error:
                     message = f"cannot compile {self._source} ({error}); replace the file and restart"
                     raise ModelUnavailable(message) from error
             else:
                 with suppress(ValueError):
-                    self._try(definition, self._stage)
+                    self._try(definition, self._stage, fast=fast)
             if last:
                 self._define = None
 
-    def _try(self, definition: Definition, current: Encoder) -> None:
-        faster: Encoder | None = FastEncoder.of(definition)
+    def _try(self, definition: Definition, current: Encoder, *, fast: bool) -> None:
+        faster: Encoder | None = FastEncoder.of(definition) if fast else None
         if faster is None and not isinstance(current, JsonEncoder):
             faster = JsonEncoder(definition)
         if faster and faster.encode(self._trial) == current.encode(self._trial):

@@ -21,7 +21,7 @@ from zenbat.requests.dataset_rows import CONVERSATION_SHAPES
 # A column's stored size says little of its rows' where they repeat, so this many are the most that are read at once.
 _MOST_ROWS_READ = 512
 # A worker reads row groups by itself, unless a few large ones would leave the others idle or make too large a result.
-_BLOCKS_IN_A_SMALL_GROUP = 16
+_BLOCKS_IN_A_SMALL_GROUP = 32
 _MANY_GROUPS = 8
 _MOST_ROWS_IN_A_PART = 200_000
 # Each part parses the file's footer again.
