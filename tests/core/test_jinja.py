@@ -100,7 +100,8 @@ TOOL_LOOPS = [
     "{% for t in tools if t != x %}{% if t %}{% set x = 1 %}{% endif %}{{ x }}{{ y is none }}{% endfor %}",
     "{% set ns = namespace(n=0) %}{% for t in tools %}{% set ns.n = ns.n + 1 %}{% endfor %}{{ ns.n }}",
     "{% macro m(a) %}{{ a }}{{ x }}{% endmacro %}{% for t in tools %}{{ m(t) }}{% endfor %}",
-    "{% macro n() %}{{ x }}{% endmacro %}{% macro m() %}{{ n() }}{% endmacro %}{% for t in tools %}{{ m() }}{% endfor %}",
+    "{% macro n() %}{{ x }}{% endmacro %}{% macro m() %}{{ n() }}{% endmacro %}"
+    "{% for t in tools %}{{ m() }}{% endfor %}",
     "{% macro m(tool_list, y) %}{% for t in tool_list %}{{ t }}{{ y }}{% endfor %}{% endmacro %}{{ m(tools, x) }}",
     "{% macro m() %}{% for t in tools %}{{ varargs }}{% endfor %}{% endmacro %}{{ m(x) }}",
     "{% set range = x %}{% for t in tools %}{{ range }}{% break %}{% endfor %}",
