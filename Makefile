@@ -19,18 +19,24 @@ lint: .venv/installed-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: install .bench/installed
-	$(BIN)/python benchmarks/peers.py --vllm-rs .bench/vllm/vllm-rs --json .bench/peers.json \
-		--transformers .bench/transformers/bin/python --litellm .bench/litellm/bin/python $(ARGS)
+bench: install .tools/vllm/bin/vllm .tools/litellm/bin/litellm
+	$(BIN)/python benchmarks/peers.py --vllm-rs .tools/vllm/lib/python3.14/site-packages/vllm/vllm-rs \
+		--transformers .tools/vllm/bin/python --litellm .tools/litellm/bin/python --json .tools/peers.json $(ARGS)
 
 parity: .venv/installed .tools/vllm/bin/vllm
 	$(BIN)/python -m parity $(ARGS)
 
-# One of vLLM's dependencies has no build for Python 3.15. uv fetches 3.14 if this machine has none.
-.tools/vllm/bin/vllm: | $(BIN)/pip
-	$(BIN)/pip install --quiet uv
+# vLLM and LiteLLM's proxy do not install on Python 3.15. uv fetches 3.14 if this machine has none.
+.tools/vllm/bin/vllm: | $(BIN)/uv
 	$(BIN)/uv venv --allow-existing --python 3.14 .tools/vllm
 	$(BIN)/uv pip install --python .tools/vllm vllm==0.36.0
+
+.tools/litellm/bin/litellm: | $(BIN)/uv
+	$(BIN)/uv venv --allow-existing --python 3.14 .tools/litellm
+	$(BIN)/uv pip install --python .tools/litellm 'litellm[proxy]==1.116.0' matplotlib
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -42,15 +48,3 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
-
-# Each peer has an environment of its own, since they require tokenizers below 1.
-.bench/installed: | $(BIN)/pip
-	$(PYTHON) -m venv .bench/transformers
-	.bench/transformers/bin/pip install --quiet transformers==5.27.1 jinja2 matplotlib
-	$(PYTHON) -m venv .bench/litellm
-	.bench/litellm/bin/pip install --quiet 'litellm[proxy]==1.108.22'
-	$(BIN)/pip download --quiet --no-deps --dest .bench vllm==0.36.0
-	$(BIN)/python -c "import glob, zipfile; zipfile.ZipFile(glob.glob('.bench/vllm-*.whl')[0]).extract('vllm/vllm-rs', '.bench')"
-	chmod +x .bench/vllm/vllm-rs
-	rm .bench/vllm-*.whl
-	touch $@
