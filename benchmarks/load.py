@@ -270,7 +270,8 @@ def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     kept = []
     for name in options.scenarios or [name for name in SCENARIOS if name != "linear"]:
-        with servers.zenbat() as server:
+        with servers.zenbat("--preload", options.model, "--load-timeout", 300) as server:
+            server.wait_until_ready()
             kept.append(asyncio.run(asyncio.wait_for(run(SCENARIOS[name], Load(server, options.model)), 600)))
     sys.exit(not all(kept))
 

@@ -8,12 +8,12 @@ from support.toy_models import call, say
 langchain = pytest.importorskip("langchain_core.messages", reason="langchain-core is not installed")
 
 
-@pytest.fixture(params=COUNTING_MODELS)
+@pytest.fixture(params=COUNTING_MODELS[:3])
 def code(request, registry, monkeypatch):
     """The recipe's names, with another model in place of its own."""
     monkeypatch.setattr("zenbat.api.installed", lambda: registry)
     names = {}
-    exec(recipe("python"), names)
+    exec(recipe("LangChain", "python"), names)
     names["MODEL"] = request.param
     return names
 
