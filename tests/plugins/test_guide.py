@@ -12,7 +12,7 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize(("page", "least"), [("plugins.md", 6), ("settings.md", 2)])
+@pytest.mark.parametrize(("page", "least"), [("plugins.md", 6), ("settings.md", 2), ("cli.md", 4), ("models.md", 1)])
 def test_the_examples_work(tmp_path, page, least):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     commands = []
