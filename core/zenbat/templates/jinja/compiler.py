@@ -25,7 +25,7 @@ _TESTS = {
     "string": ("isinstance(", ", str)"),
     "defined": ("(not isinstance(", ", Undefined))"),
     "none": ("(($ := ", ") is None)"),
-    "mapping": ("(type($ := ", ") is dict or type($) is not str and environment.tests['mapping']($))"),
+    "mapping": ("(type($ := ", ") is dict or type($) not in (str, list) and environment.tests['mapping']($))"),
     "iterable": ("(type($ := ", ") in (list, str, dict) or environment.tests['iterable']($))"),
     "sequence": ("(type($ := ", ") in (list, str, dict) or type($) is not int and environment.tests['sequence']($))"),
 }

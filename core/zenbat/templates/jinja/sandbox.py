@@ -1,6 +1,6 @@
 """Jinja2's sandbox, set up as transformers sets it up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from datetime import datetime
 from functools import cache, partial
 from typing import Any, NoReturn
@@ -54,6 +54,10 @@ class QuickEnvironment(ChatEnvironment):
         self.absent_name = cache(partial(self.undefined, None, missing))
         self.filters[ENUMERATE] = enumerate
         self.tool_loops = ToolLoops()
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """Each render walks these twice, which in Jinja2's ChainMap costs as much as a short chat."""
+        return {**self.globals, **(d or {})}
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if type(obj) is Namespace and attribute[0] != "_":
