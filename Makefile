@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run install test lint bench parity
+.PHONY: run install test lint bench parity clients
 
 # Options go in ARGS: make run ARGS="--port 9000"
 run: install
@@ -25,6 +25,12 @@ bench: install .tools/vllm/bin/vllm .tools/litellm/bin/litellm
 
 parity: .venv/installed .tools/vllm/bin/vllm
 	$(BIN)/python -m parity $(ARGS)
+
+# Claude Code, Codex and LiteLLM's proxy, for the tests of the recipes.
+clients: .tools/litellm/bin/litellm .tools/clients/node_modules/.bin/codex
+
+.tools/clients/node_modules/.bin/codex:
+	npm install --prefix .tools/clients @anthropic-ai/claude-code@2.1.359 @openai/codex@0.182.0
 
 # vLLM and LiteLLM's proxy do not install on Python 3.15. uv fetches 3.14 if this machine has none.
 .tools/vllm/bin/vllm: | $(BIN)/uv

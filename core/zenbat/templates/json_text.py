@@ -35,14 +35,6 @@ def to_json(
 def _encoder(
     ensure_ascii: bool, indent: int | None, separators: tuple[str, str] | None, sort_keys: bool
 ) -> Callable[[Any], str]:
-    encoder = json.JSONEncoder(
+    return json.JSONEncoder(
         ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys, check_circular=False
-    )
-    if indent is not None:
-        return encoder.encode
-    # `encode` would set up this same writer for each value, which takes longer than writing a call's arguments.
-    quote = json.encoder.encode_basestring_ascii if ensure_ascii else json.encoder.encode_basestring
-    write = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
-        None, encoder.default, quote, None, encoder.key_separator, encoder.item_separator, sort_keys, False, True
-    )
-    return lambda value: "".join(write(value, 0))
+    ).encode
