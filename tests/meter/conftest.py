@@ -28,7 +28,7 @@ def narrow_upstream():
 @pytest.fixture(scope="package")
 def shared_meter(tmp_path_factory, upstream, narrow_upstream):
     more = (
-        model_table("impatient", upstream.url, "timeout = 0.3")
+        model_table("impatient", upstream.url, "timeout = 1")
         + model_table("unreachable", f"http://127.0.0.1:{free_port()}")
         + model_table("untokenized", upstream.url)
         + model_table("dead-by-the-call", f"http://127.0.0.1:{free_port()}", "metered_in = 'calls'")

@@ -18,7 +18,7 @@ from zenbat import hookimpl
 from zenbat_app.http import service
 from zenbat_meter.gateway import shutdown
 
-service.BodyBudget = partial(service.BodyBudget, shared=1, own=20_000)
+service.BodyBudget = partial(service.BodyBudget, shared=1, own=1)
 shutdown.FINISH_SECONDS = 0.3
 
 
@@ -40,13 +40,15 @@ def test_bodies_that_find_no_room_wait_unread_and_hold_up_no_other_account(bound
     account, other = bounded.account(), bounded.account()
     long = [{"role": "user", "content": "x" * 10_000}]
     with ExitStack() as stack:
-        links = [stack.enter_context(account.open(CHAT, messages=long, mock={"hold": account.name})) for _ in range(8)]
-        wait_for(lambda: len(upstream.holding(account.name)) == 3)
+        links = []
+        for _ in range(8):
+            links.append(stack.enter_context(account.open(CHAT, messages=long, mock={"hold": account.name})))
+            wait_for(lambda: upstream.holding(account.name))
         other.post(CHAT, messages=long).raise_for_status()
         chunked = iter([json.dumps(body_for(CHAT)).encode()])
         headers = other.headers | {"content-type": "application/json"}
         bounded.server.client.post(CHAT, content=chunked, headers=headers).raise_for_status()
-        assert account.reserved() == 3 * 4096
+        assert account.reserved() == 4096
         upstream.release(account.name)
         for link in links:
             read_until(link, b"200 OK")

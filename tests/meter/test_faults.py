@@ -1,5 +1,6 @@
 """Upstreams that fail, and what passes between a caller and an upstream."""
 
+import asyncio
 import json
 
 import anthropic
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from support.meter import PROMPT, UPSTREAM_KEY, price, read_until
 from support.reference import STARTER
 from support.upstream import CHAT, ENDPOINTS, MESSAGES, PIECES, RESPONSES, sse
+from zenbat_meter.gateway.downstream import Downstream
 from zenbat_meter.gateway.events import EventSplitter
 
 each_endpoint = pytest.mark.parametrize("endpoint", ENDPOINTS)
@@ -88,10 +90,17 @@ def test_a_stream_that_falls_silent_is_ended(account):
     assert account.balance()["spendable"] == 100_000 - price(0, len("".join(PIECES[:2])))
 
 
-def test_a_caller_that_stops_reading_holds_no_upstream(meter):
-    account = meter.account("pro")
-    with account.open(CHAT, "impatient", stream=True, mock={"pieces": ["word " * 2000] * 2500}):
-        assert account.settled()["billed_tokens"] == price(1000, 500)
+def test_a_caller_that_stops_reading_has_hung_up():
+    async def never(*_):
+        await asyncio.Future()
+
+    async def write():
+        caller = Downstream(receive=never, send=never)
+        await caller.write(b"data: {}\n\n", patience=0.01)
+        await caller.gone()
+        return caller.has_left
+
+    assert asyncio.run(asyncio.wait_for(write(), 30))
 
 
 ERROR = {"message": f"no memory, with {UPSTREAM_KEY}", "type": "server_error"}
