@@ -45,13 +45,11 @@ def call_handler(gateway: Gateway, endpoint: str) -> HTTPRouteHandler:
         exception_handlers={Exception: refuse},
     )
     async def call_model(request: AnyRequest) -> ASGIApp:
-        caller = await gateway.arrive(request)
-
         # No Response will do: the status is known only once a server answers, and a hang-up before that must be seen.
         async def respond(_: Scope, receive: Receive, send: Send) -> None:
             downstream = Downstream(receive, send)
             request.state.reply_headers = downstream.headers
-            await gateway.serve(endpoint, request, caller, downstream)
+            await gateway.serve(endpoint, request, downstream)
 
         return respond
 

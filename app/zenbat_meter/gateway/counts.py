@@ -3,10 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from zenbat import Counter, ZenbatError
-from zenbat_app import Service
+from litestar import Request
+
+from zenbat import Count, Counter, ZenbatError
+from zenbat_app import ApiError, ClientGone, Service, count_request
 from zenbat_meter.gateway.request import ModelRequest
 
 logger = logging.getLogger("zenbat.meter")
@@ -20,11 +23,17 @@ class Counts:
         self._first_loads: dict[Counter, asyncio.Task[bool]] = {}
         self._reloads: dict[Counter, tuple[asyncio.Task[bool], float]] = {}
 
-    async def count_input(self, service: Service, request: ModelRequest) -> None:
-        counter, count = request.upstream.counter, None
-        if request.upstream.has_tokenizer and await self._is_ready(service, counter):
-            count = await _attempt(service, len(request.raw), lambda: counter.count(request.raw, request.format))
-        request.take_count(count)
+    async def count_input(self, http: Request[Any, Any, Any], request: ModelRequest) -> Count | None:
+        counter = request.upstream.counter
+        if request.upstream.has_tokenizer and await self._is_ready(Service.of(http), counter):
+            try:
+                return await count_request(http, request.raw, request.format, counter)
+            except ClientGone:
+                raise
+            except ApiError:
+                # The upstream may take what we refuse.
+                pass
+        return None
 
     async def _is_ready(self, service: Service, counter: Counter) -> bool:
         """Requests wait for the first attempt only, so that files which cannot be had do not slow every one."""
@@ -42,14 +51,10 @@ async def count_output(service: Service, request: ModelRequest, texts: Sequence[
     counter = request.upstream.counter
     if not (request.upstream.has_tokenizer and counter.is_loaded()):
         return None
-    return await _attempt(service, sum(map(len, texts)), lambda: sum(map(counter.count_text, texts)))
-
-
-async def _attempt[T](service: Service, size: int, count: Callable[[], T]) -> T | None:
     try:
-        return await service.run(size, count)
+        return await service.run(sum(map(len, texts)), lambda: sum(map(counter.count_text, texts)))
     except ZenbatError:
         return None
     except Exception:
-        logger.exception("a request could not be counted")
+        logger.exception("a reply could not be counted")
         return None

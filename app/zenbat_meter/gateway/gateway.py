@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -25,11 +25,13 @@ from zenbat_meter.gateway.shutdown import ShutdownDeadline
 from zenbat_meter.gateway.upstream import Upstream, new_session
 from zenbat_meter.ledger import Ledger
 from zenbat_meter.ledger.records import Bill, Caller, Reservation
+from zenbat_meter.ledger.transaction import Transaction
 from zenbat_meter.ledger.writer import LedgerWriter
 from zenbat_meter.pricing import Usage, cost_of, tokens_for
 
 # Larger bodies are parsed off the event loop.
 INLINE_BYTES = 128 * 1024
+SMALL_BYTES = 16 * 1024
 
 
 class Gateway:
@@ -71,14 +73,9 @@ class Gateway:
             for queue in queues:
                 queue.cancel()
 
-    async def arrive(self, http: Request[Any, Any, Any]) -> Caller:
-        caller = await self._callers.identify(dict(http.scope["headers"]))
-        await self._writer.do(caller.account_id, lambda transaction: transaction.arrive(caller))
-        return caller
-
-    async def serve(self, endpoint: str, http: Request[Any, Any, Any], caller: Caller, downstream: Downstream) -> None:
+    async def serve(self, endpoint: str, http: Request[Any, Any, Any], downstream: Downstream) -> None:
         # Shielded, so that no server's way of ending a request can come between reserving and settling.
-        await asyncio.shield(self._spawn(self._serve(endpoint, http, caller, downstream)))
+        await asyncio.shield(self._spawn(self._serve(endpoint, http, downstream)))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -86,20 +83,32 @@ class Gateway:
         task.add_done_callback(self._running.discard)
         return task
 
-    async def _serve(self, endpoint: str, http: Request[Any, Any, Any], caller: Caller, downstream: Downstream) -> None:
-        service = Service.of(http)
-        async with service.body(http, owner=caller.account_id) as raw:
-            read = partial(read_request, raw, endpoint, partial(self._find_upstream, endpoint, caller))
-            request = read() if len(raw) <= INLINE_BYTES else await service.run(len(raw), read)
-            await self._counts.count_input(service, request)
+    async def _serve(self, endpoint: str, http: Request[Any, Any, Any], downstream: Downstream) -> None:
+        service, headers = Service.of(http), dict(http.scope["headers"])
+        caller = await self._callers.identify(headers)
+        arrive = partial(self._writer.do, caller.account_id, lambda transaction: transaction.arrive(caller))
+        # A small body is less work than a transaction, so its flood check shares the reservation's.
+        arrived = b"content-encoding" in headers or not 0 < int(headers.get(b"content-length", 0)) <= SMALL_BYTES
+        if arrived:
+            await arrive()
+        async with AsyncExitStack() as stack:
+            try:
+                raw = await stack.enter_async_context(service.body(http, owner=caller.account_id))
+                read = partial(read_request, raw, endpoint, partial(self._find_upstream, endpoint, caller))
+                request = read() if len(raw) <= INLINE_BYTES else await service.run(len(raw), read)
+                request.take_count(await self._counts.count_input(http, request))
+            except Exception:
+                if not arrived:
+                    await arrive()
+                raise
             body, reservation = request.upstream_body(), _reservation(request, caller)
-            ticket = await self._accept(reservation, request.upstream)
+            ticket = await self._accept(reservation, request.upstream, arrived)
             downstream.headers |= dict.fromkeys(("x-request-id", "request-id"), reservation.request_id)
             await Exchange(
                 service,
                 READERS[endpoint](request),
                 downstream,
-                partial(request.upstream.call, self._session, endpoint, body, dict(http.scope["headers"])),
+                partial(request.upstream.call, self._session, endpoint, body, headers),
                 partial(self._settle, reservation),
                 self._settings.keep_alive,
                 self._shutdown,
@@ -117,20 +126,28 @@ class Gateway:
             raise upstream.lacks(endpoint)
         return upstream
 
-    async def _accept(self, reservation: Reservation, upstream: Upstream) -> int | None:
+    async def _accept(self, reservation: Reservation, upstream: Upstream, arrived: bool) -> int | None:
+        begun = False
+
+        def accept(transaction: Transaction) -> int | None:
+            nonlocal begun
+            begun = True
+            if not arrived:
+                transaction.arrive(reservation.caller)
+            return transaction.accept(reservation, self._worker)
+
         upgrade = f"Upgrade your plan at {self._settings.plan_page}"
         try:
-            return await self._writer.do(
-                reservation.caller.account_id, lambda transaction: transaction.accept(reservation, self._worker)
-            )
+            return await self._writer.do(reservation.caller.account_id, accept)
         except OutOfTokens:
             raise OverQuota(f"Quota exceeded. {upgrade}") from None
         except OutOfCalls:
             model = upstream.counter.model
             raise OverQuota(f"{model.display_name or model.id} call quota reached. {upgrade}") from None
         except LedgerUnavailable:
-            # The commit may have gone through, with only its answer lost.
-            self._spawn(self._settle(reservation, Bill("failed", returns_calls=True)))
+            if begun:
+                # The commit may have gone through, with only its answer lost.
+                self._spawn(self._settle(reservation, Bill("failed", returns_calls=True)))
             raise
 
     async def _settle(self, reservation: Reservation, bill: Bill) -> None:
