@@ -36,7 +36,7 @@ def shared_meter(tmp_path_factory, upstream, narrow_upstream):
         + model_table("narrow", narrow_upstream.url, "concurrency = 1")
         + model_table("narrow-twin", narrow_upstream.url)
     )
-    with metered(write_settings(tmp_path_factory.mktemp("meter"), upstream.url, more, keep_alive=1)) as meter:
+    with metered(write_settings(tmp_path_factory.mktemp("meter"), upstream.url, more, keep_alive=2)) as meter:
         yield meter
 
 

@@ -18,7 +18,7 @@ from zenbat import hookimpl
 from zenbat_app.http import service
 from zenbat_meter.gateway import shutdown
 
-service.BodyBudget = partial(service.BodyBudget, shared=1, own=1)
+service.BodyBudget = partial(service.BodyBudget, shared=1, own=5000)
 shutdown.FINISH_SECONDS = 0.3
 
 
