@@ -7,6 +7,7 @@ from selenium.webdriver import Keys
 
 from support.browser import CONTROL, eventually
 from support.page import enter, expect_count, select, whole_text
+from support.server import KEY
 from support.toy_models import say
 
 LONG = "".join(f"word{index} " for index in range(12_000))
@@ -138,3 +139,18 @@ def test_clear_can_be_undone(page):
     page.chord(CONTROL, "z")
     page.chord(CONTROL, "z")
     assert whole_text(page) == f"{LONG}typed"
+
+
+def test_clear_can_be_undone_after_a_change_of_key(page):
+    enter(page, "some text")
+    page.click("#clear")
+    page.click("#forget-key")
+    eventually(page.focused, "key")
+    page.type(KEY, Keys.ENTER)
+    page.click("#undo-clear")
+    expect_count(page, 9)
+    page.click("#clear")
+    page.click("#undo-clear")
+    page.chord(CONTROL, "z")
+    page.type("!")
+    expect_count(page, 10)

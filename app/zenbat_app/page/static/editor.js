@@ -10,7 +10,8 @@ const box = byId("input");
 // The box as it was before the edit that the browser is making.
 let before = null;
 let replacesAll = false;
-let cleared = false;
+// What Clear took out of the box, until the next edit.
+let cleared = "";
 let changed = () => {};
 
 export const readText = () => unfolded(box.value);
@@ -103,7 +104,7 @@ function afterEdit({ isComposing }) {
     box.setSelectionRange(before.start, before.end);
   }
   before = null;
-  cleared = false;
+  cleared = "";
   showControls();
   if (damaged) refuse();
   changed(replacesAll && !isComposing);
@@ -147,15 +148,16 @@ box.addEventListener("cut", copyUnfolded);
 box.addEventListener("dragstart", (event) => markersIn(box.value).length && event.preventDefault());
 
 byId("clear").addEventListener("click", () => {
+  const shown = box.value;
   writeText("");
-  cleared = true;
+  cleared = shown;
   showControls();
 });
 byId("undo-clear").addEventListener("click", () => {
+  // Not the browser's Undo, which forgets a box that was hidden, or takes back what was typed in another field.
+  box.value = cleared;
   box.focus();
-  document.execCommand("undo");
-  // It comes back selected, and the next key would replace it.
-  box.selectionStart = box.selectionEnd;
+  afterEdit({});
 });
 byId("unfold").addEventListener("click", () => {
   // execCommand would take minutes over this much text.
