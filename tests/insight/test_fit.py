@@ -218,10 +218,9 @@ def test_very_many_results_still_fill_the_budget():
 
 def test_only_the_texts_of_results_are_shortened():
     text = {"type": "text", "text": "x" * 1000}
-    document = {"type": "document", "source": {"type": "text", "data": "y" * 1000}}
-    messages = [say("user", "Task"), say("assistant", [use("a")]), say("user", [result("a", [text, document]), text])]
+    messages = [say("user", "Task"), say("assistant", [use("a")]), say("user", [result("a", [text, "y" * 1000]), text])]
     fitted = fit(TOY, messages, 2000, shorten_results=True)
-    assert fitted.shortened == [f"messages[2].content[0].content{end}" for end in ("[0].text", "[1].source.data")]
+    assert fitted.shortened == [f"messages[2].content[0].content{end}" for end in ("[0].text", "[1]")]
     assert fitted.request[2]["content"][1] == text
 
 

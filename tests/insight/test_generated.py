@@ -23,13 +23,11 @@ STRICT = ["openai/gpt-oss-20b", "mistralai/Mistral-Nemo-Instruct-2407"]
 
 
 @pytest.fixture(params=[*COUNTING_MODELS, *with_data([HY3, LAGUNA, *STRICT])])
-def counter(request, registry, monkeypatch):
+def counter(request, registry):
     if request.param in (HY3, LAGUNA):
         # The data has their formats, but not their vocabularies.
         model = replace(registry.resolve(request.param), tokenizer=InCode(Words))
         return Registry([model], Settings(model_dir=MODEL_DIR)).counter(model.id)
-    if request.param in STRICT:
-        monkeypatch.setenv("TIKTOKEN_ENCODINGS_BASE", str(MODEL_DIR / "openai"))
     return registry.counter(request.param)
 
 

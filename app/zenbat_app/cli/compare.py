@@ -7,7 +7,8 @@ import msgspec
 
 from zenbat import Registry, Settings, insight
 from zenbat.requests import Format
-from zenbat_app.cli.inputs import chat_option, errors_in, file_argument, read_subject
+from zenbat_app.cli.columns import print_columns
+from zenbat_app.cli.inputs import chat_option, errors_in, file_argument, read_text
 from zenbat_app.cli.insight_io import bar, dollars, percent, warn_uncounted
 from zenbat_app.cli.options import format_option, json_option, with_settings
 from zenbat_app.cli.terminal import printable
@@ -27,13 +28,13 @@ def command(
 ) -> None:
     """Count the text in FILE, or on standard input, on every model. With --chat, count a request."""
     registry = Registry.discover(settings)
-    subject = read_subject(file, chat=chat or bool(format))
+    text = read_text(file)
     with errors_in(file):
-        rows = insight.compare(registry, subject, format, models=models or None)
+        rows = insight.compare(registry, text.encode() if chat or format else text, format, models=models or None)
     if as_json:
         click.echo(msgspec.json.encode({"rows": rows}))
         return
-    click.echo("\n".join(_table(rows)))
+    _print_table(rows)
     for row in rows:
         warn_uncounted(row.uncounted, f"{row.model}: ")
         if row.error:
@@ -41,27 +42,21 @@ def command(
             click.echo(f"warning: {printable(cause)}", err=True)
 
 
-def _table(rows: Sequence[insight.Row]) -> list[str]:
+def _print_table(rows: Sequence[insight.Row]) -> None:
     """The fewest tokens first, and marked rows last."""
     priced = any(row.cost is not None for row in rows)
     largest = max([row.tokens or 0 for row in rows], default=0)
-    table = [["model", "tokens", "context", "cost" if priced else "", ""]]
-    for row in sorted(rows, key=lambda row: (row.tokens is None, row.tokens or 0)):
-        table.append(
-            [
-                printable(row.model),
-                "-" if row.tokens is None else f"{row.tokens:,}",
-                "" if row.context_share is None else percent(row.context_share),
-                "" if row.cost is None else dollars(row.cost),
-                _mark(row, largest),
-            ]
-        )
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = []
-    for model, *numbers, mark in table:
-        aligned = [number.rjust(width) for number, width in zip(numbers, widths[1:], strict=False) if width]
-        lines.append("  ".join([model.ljust(widths[0]), *aligned, mark]).rstrip())
-    return [click.style(lines[0], bold=True), *lines[1:]]
+    table = [
+        [
+            printable(row.model),
+            "-" if row.tokens is None else f"{row.tokens:,}",
+            "" if row.context_share is None else percent(row.context_share),
+            "" if row.cost is None else dollars(row.cost),
+            _mark(row, largest),
+        ]
+        for row in sorted(rows, key=lambda row: (row.tokens is None, row.tokens or 0))
+    ]
+    print_columns(["model", "tokens", "context", "cost" if priced else "", ""], table, right=[1, 2, 3])
 
 
 def _mark(row: insight.Row, largest: int) -> str:

@@ -1,4 +1,4 @@
-"""Reads one text or one request body from a file, or from standard input, whose name is `-`."""
+"""Reads one text from a file, or from standard input, whose name is `-`."""
 
 import sys
 from collections.abc import Iterator
@@ -6,12 +6,9 @@ from contextlib import contextmanager
 
 import click
 
-from zenbat import InvalidRequest, JsonObject
+from zenbat import InvalidRequest
 from zenbat.datasets.decoding import decode_blocks
 from zenbat.datasets.sources import STDIN, Source, open_source
-lazy from zenbat.requests import as_body, parse_json
-
-type Body = JsonObject | list[JsonObject]
 
 file_argument = click.argument("file", default=STDIN, metavar="[FILE]")
 chat_option = click.option("--chat", is_flag=True, help="The input is a request body, in any format.")
@@ -22,18 +19,6 @@ def read_text(file: str) -> str:
     hint_if_waiting(file)
     with errors_in(file), open_source(Source(file, None)) as reader:
         return "".join(decode_blocks([reader.stream.read()]))
-
-
-def read_body(file: str) -> Body:
-    """A request's body, in any format, or a bare list of messages."""
-    text = read_text(file)
-    with errors_in(file):
-        value = parse_json(text.encode())
-        return value if isinstance(value, list) else as_body(value)
-
-
-def read_subject(file: str, *, chat: bool) -> str | Body:
-    return read_body(file) if chat else read_text(file)
 
 
 @contextmanager

@@ -67,13 +67,12 @@ class SentHistory:
         return [item for origin, item in enumerate(items) if origin not in dropped]
 
 
-def _texts(content: Any, keys: _Keys) -> Iterator[tuple[_Keys, str]]:
+def _texts(content: object, keys: _Keys) -> Iterator[tuple[_Keys, str]]:
     match content:
         case str():
             yield keys, content
         case list():
             for position, part in enumerate(content):
                 yield from _texts(part, (*keys, position))
-        case {"type": "text" | "input_text" | "output_text" | "document" | "search_result" | "content"}:
-            for key in ("text", "data", "content", "source"):
-                yield from _texts(content.get(key), (*keys, key))
+        case {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+            yield (*keys, "text"), text
