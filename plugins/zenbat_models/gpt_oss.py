@@ -63,6 +63,7 @@ class _Harmony(Traits):
     merges_system = True
     keeps_billing_line = True
     takes_items = True
+    drops_summaries = True
 
     def __call__(self, conversation: Conversation) -> list[Segment]:
         messages, instructions = conversation.messages, None
@@ -71,7 +72,7 @@ class _Harmony(Traits):
         read = _item_turns if conversation.format == "responses" else _chat_turns
         turns = [*_preamble(conversation, instructions), *read(messages)]
         answered = max((index for index, turn in enumerate(turns) if turn.header == _FINAL), default=0)
-        prompt = []
+        prompt: list[Segment] = []
         for index, (named, header, texts, end) in enumerate(turns):
             if header == _ANALYSIS and index < answered:
                 continue
@@ -115,7 +116,7 @@ def _declare(functions: str) -> str:
     except (ValueError, harmony.HarmonyError) as error:
         raise FormatRefused(f"Harmony cannot write these tools: {str(error)[:200]}") from None
     # Without <|start|>developer<|message|> and <|end|>.
-    return _encoding().decode(ids[3:-1])
+    return str(_encoding().decode(ids[3:-1]))
 
 
 @cache

@@ -11,11 +11,13 @@ import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
 from importlib.util import find_spec
 from itertools import product
 
 import pytest
 import tiktoken
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from tiktoken.load import load_tiktoken_bpe
 
 import zenbat
@@ -111,6 +113,17 @@ def test_it_agrees_with_tiktoken(registry, monkeypatch):
         return engine.encode(text, allowed_special="all" if special else set(), disallowed_special=())
 
     check(encoder, expected, len(ranks))
+
+
+def test_it_agrees_with_tekken(tmp_path):
+    source = files("mistral_common") / "data/tekken_240718.json"
+    (tmp_path / "tekken.json").write_bytes(source.read_bytes())
+    counter = zenbat.counter(str(tmp_path))
+    counter.load(chat=False)
+    tekken, encoder = Tekkenizer.from_file(source), counter.encoder.engine
+    assert isinstance(encoder, FastEncoder)
+    for text in hard_texts(encoder, tekken.n_words):
+        assert encoder.encode(text, False) == tekken.encode(text, bos=False, eos=False), ascii(text)
 
 
 def pairs_file(folder, pattern=PATTERN, **sections):

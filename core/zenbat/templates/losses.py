@@ -1,12 +1,12 @@
 """Finds the text and tools that a format leaves out of its prompt, by rendering with markers in their place."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from msgspec.structs import replace
 
-from zenbat.conversation import Conversation, Format, JsonObject, Message, Part, Uncounted, with_text
+from zenbat.conversation import Conversation, Format, JsonObject, Message, Part, Traits, Uncounted, with_text
 from zenbat.templates.samples import samples
 
 _MARKER = re.compile(r"zb9q(\d+)q")
@@ -22,9 +22,9 @@ class Losses:
     again only if it has a shape of message that was lost there, or that no sample has.
     """
 
-    def __init__(self, show: Callable[[Conversation], str | None], *, writes_any_arguments: bool) -> None:
+    def __init__(self, show: Callable[[Conversation], str | None], traits: Traits) -> None:
         self._show = show
-        self._writes_any_arguments = writes_any_arguments
+        self._traits = traits
         self._safe_shapes = cache(self._find_safe_shapes)
 
     def find(self, conversation: Conversation) -> list[Uncounted]:
@@ -33,7 +33,11 @@ class Losses:
         documents = conversation.options.get("documents")
         lost = self._lost(conversation, shapes, doubtful) if doubtful or documents else None
         found = list(dict.fromkeys([entry for _, entry in lost or ()]))
-        return found if self._writes_any_arguments else [*found, *_broken_arguments(conversation)]
+        if not (self._traits.takes_items or self._traits.keeps_broken_arguments):
+            found += _broken_arguments(conversation)
+        if self._traits.drops_summaries:
+            found += _summaries(conversation)
+        return found
 
     def _find_safe_shapes(self, format: Format) -> set[_Shape]:
         shown: set[_Shape] = set()
@@ -118,6 +122,13 @@ _NOT_PROSE = ("reference", "loaded_tools")
 
 def _renamed(tool: JsonObject, name: str) -> JsonObject:
     return tool | {"function": tool["function"] | {"name": name}}
+
+
+def _summaries(conversation: Conversation) -> Iterator[Uncounted]:
+    for item in conversation.messages:
+        if item.kind == "reasoning_summary" and item.reasoning:
+            path = conversation.path_of(item.origin)
+            yield Uncounted(path, "a summary of reasoning is not in this model's format", item.origin)
 
 
 def _broken_arguments(conversation: Conversation) -> list[Uncounted]:

@@ -35,7 +35,7 @@ class Prompter:
         self._spell = spell
         self.traits = traits = renderer if isinstance(renderer, Traits) else Traits()
         self._convert = Conversion(traits, options, lambda converted: self._try(self._write, converted))
-        self._losses = Losses(self.show, writes_any_arguments=traits.takes_items)
+        self._losses = Losses(self.show, traits)
         self._shows_image = cache(self._try_an_image)
 
     def render(self, conversation: Conversation) -> Rendered:

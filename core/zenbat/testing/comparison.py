@@ -1,6 +1,7 @@
 """Sets our prompt for a request beside a serving engine's."""
 
 import re
+import zlib
 from collections import Counter as Tally
 from collections.abc import Callable, Sequence
 from difflib import unified_diff
@@ -98,6 +99,11 @@ def _outcome(ours: Answer, engine: Answer) -> Outcome:
 
 def _without_repeats(ids: list[int]) -> list[int]:
     return [token for token, _ in groupby(ids)]
+
+
+def checksum(ids: list[int]) -> int:
+    """The same for our ids and the engine's, if they agree but for the repeats of an image's placeholder."""
+    return zlib.crc32(repr(_without_repeats(ids)).encode())
 
 
 def smallest(found: Comparison, judge: Callable[[Case], Comparison]) -> Comparison:

@@ -92,6 +92,9 @@ def _as_definition(pattern: str, ranks: dict[bytes, int], special: dict[str, int
         for cut in range(1, len(token))
         if token[:cut] in vocabulary and token[cut:] in vocabulary
     ]
+    # An added token keeps an id in front of the ranks only if the vocabulary gives it that id too.
+    first_rank = min(ranks.values())
+    vocabulary |= {text: token_id for text, token_id in special.items() if token_id < first_rank}
     sections = {
         "version": "1.0",
         "added_tokens": [added_token(text, special[text]) for text in sorted(special, key=special.__getitem__)],

@@ -41,6 +41,7 @@ class _TextKeeper:
 
 class MistralFormat(Traits):
     keeps_billing_line = True
+    keeps_broken_arguments = True
 
     def __init__(self, path: Path) -> None:
         whole = load_without_words(path) if path.suffix == ".json" else MistralTokenizer.from_file(path)
