@@ -39,7 +39,7 @@ def main(patterns: tuple[str, ...], stop_engines: bool, record: bool, **options:
         if stop_engines:
             servers.stop(target)
         elif record:
-            recording.record(target)
+            recording.record(target, options["seed"])
         elif not _agrees(target, **options):
             failed.append(target.name)
             if not options["keep_going"]:

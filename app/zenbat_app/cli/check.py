@@ -61,7 +61,7 @@ def command(
             results.append(result := _check(counter, needs_template=engine is not None))
             if engine and not result["unavailable"]:
                 result["engine"] = _compare(counter, settings, engine, engine_model or name, requests, seed)
-                result["ok"] &= not result["engine"]["differences"]
+                result["ok"] &= "same" in result["engine"]["outcomes"] and not result["engine"]["differences"]
             if not as_json:
                 click.echo("\n".join(map(printable, _lines(result))))
     # With no model named, the whole installation is in question.
