@@ -24,6 +24,7 @@ import tempfile
 import time
 from compression import zstd
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import batched, cycle, islice
 from pathlib import Path
 
@@ -47,7 +48,7 @@ SHAPES = {
     "requests": ("requests.jsonl", 1_500, 1),
     "chats": ("chats.jsonl", 700, 6),
 }
-OPENERS = {".gz": lambda path: gzip.open(path, "wb", 3), ".zst": lambda path: zstd.open(path, "wb")}
+OPENERS = {".gz": partial(gzip.open, compresslevel=3), ".zst": zstd.open}
 
 
 def read_corpus(folder):
@@ -78,7 +79,7 @@ def write(path, shape, slabs):
         if shape == "parquet":
             file = stack.enter_context(pq.ParquetWriter(path, pa.schema({"id": pa.int64(), "text": pa.string()})))
         else:
-            file = stack.enter_context(OPENERS.get(path.suffix, lambda path: path.open("wb"))(path))
+            file = stack.enter_context(OPENERS.get(path.suffix, open)(path, "wb"))
         for slab in slabs:
             texts = list(cut(slab, median, rng))
             rows = [{"id": index, "text": text} for index, text in enumerate(texts)]

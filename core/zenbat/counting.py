@@ -13,7 +13,7 @@ from zenbat.images import ImageRule
 from zenbat.plugin.loading import Loader
 from zenbat.plugin.model import Model
 from zenbat.settings import Price
-from zenbat.templates import Template
+from zenbat.templates import Renderer, Template
 from zenbat.tokenizers import Tokenizer
 from zenbat.tokenizers.count_cache import PromptCounter, choose_separator
 from zenbat.tokenizers.encoder import Encoder
@@ -55,6 +55,7 @@ class Counter:
         self._reduce = reduce
         self._encoder: Once[Encoder] = Once()
         self._prompter: Once[Prompter] = Once()
+        self._trainers_renderer: Once[Renderer] = Once()
         self._prompts: Once[PromptCounter] = Once()
         self._frame: Once[tuple[list[int], list[int]]] = Once()
         self._warm = False
@@ -117,8 +118,9 @@ class Counter:
 
     def render_as_is(self, /, **variables: Any) -> str:
         """What transformers' `apply_chat_template` gives for `messages`, `tools` and any other variables."""
-        if (render := getattr(self.prompter.renderer, "render_as_is", None)) is None:
-            raise FormatRefused(f"{self.model.id} has no Jinja template, so transformers would not render its chats")
+        renderer = self._trainers_renderer.value or self._trainers_renderer.get(self._load_trainers_renderer)
+        if (render := getattr(renderer, "render_as_is", None)) is None:
+            raise FormatRefused(f"{self.model.id} has no Jinja template that a trainer would render its chats with")
         return str(render(variables))
 
     def _framed(self, conversation: Conversation) -> tuple[list[int], Rendered, list[int]]:
@@ -193,6 +195,10 @@ class Counter:
             image_tokens=self._load(model.images, model.images.load) if model.images else None,
             spell=self._spell,
         )
+
+    def _load_trainers_renderer(self) -> Renderer:
+        template = self.model.training_template
+        return self._load(template, template.load) if template else self.prompter.renderer
 
     def _load_prompts(self) -> PromptCounter:
         samples = list(filter(None, map(self.prompter.show, long_samples())))

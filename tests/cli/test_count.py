@@ -177,11 +177,11 @@ def test_a_fine_tuning_set_is_measured_and_cut_to_a_length(tmp_path):
     lengths, shares = zip(*TRAINING["answers"][STARTER], strict=True)
     over = [length for length in lengths if length > 46]
     result = count(path, "--training", "--limit", 46, "--write-fitting", tmp_path / "fit.jsonl")
-    assert (result.returncode, result.stderr) == (0, f"Wrote 4 of 6 rows to {tmp_path / 'fit.jsonl'}\n")
-    assert result.stdout.startswith(f"{sum(lengths)} tokens in 6 rows")
+    assert (result.returncode, result.stderr) == (0, f"Wrote 4 of 7 rows to {tmp_path / 'fit.jsonl'}\n")
+    assert result.stdout.startswith(f"{sum(lengths)} tokens in 7 rows")
     for expected in (
-        "2 rows over 46 tokens",
-        f"loses {sum(over) - 2 * 46} tokens",
+        "3 rows over 46 tokens",
+        f"loses {sum(over) - 3 * 46} tokens",
         f"leaving them out loses {sum(over)} ",
     ):
         assert expected in result.stdout

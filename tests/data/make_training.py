@@ -29,6 +29,7 @@ ROWS = [
     {"messages": [say("system", "Be brief."), *PRIME, say("user", " 再来一个 "), say("assistant", "\n\nEleven.\n")]},
     {"messages": [*PRIME, say("user", "Thanks")]},
     {"messages": [PRIME[0], say("assistant", "Two.", reasoning="The least will do.", tool_calls=None)]},
+    {"messages": [*PRIME, say("assistant", "And so is five.")]},
     {"messages": PRIME, "chat_template_kwargs": {"enable_thinking": False}},
     {
         "messages": [
@@ -41,7 +42,7 @@ ROWS = [
         "tools": [WEATHER],
     },
 ]
-FOLDERS = ["Qwen/Qwen3-0.6B", "meta-llama/Llama-3.1-8B-Instruct"]
+FOLDERS = ["Qwen/Qwen3-0.6B", "meta-llama/Llama-3.1-8B-Instruct", "openai/gpt-oss-20b"]
 BUILT_IN = {
     "GLM-5.2-3BIT-REAP": "zai-org/GLM-5.2",
     "MiniMax-M3-3BIT-REAP": "MiniMaxAI/MiniMax-M3",

@@ -153,7 +153,7 @@ def test_in_a_folder_tables_are_text_unless_a_field_is_named(counter, tmp_path, 
     [
         b"Text\r\none, two\r\n\r\nthree\r\n",
         b'\xef\xbb\xbf"Id";" TEXT "\r\n1;one, two\r\n;\r\n2;three;\r\n',
-        b"sep=|\nid|text\n1|one, two\n2|three",
+        b"sep=|\nid|text\n1|one, two\n  \n2|three",
         b'\n,,\nid,text,text\r1,"one, two",no\r2,three,no\r',
     ],
 )

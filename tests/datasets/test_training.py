@@ -10,6 +10,7 @@ from support.reference import MODEL_DIR, STARTER, with_data
 from support.toy_models import say, tagged, toy
 from zenbat import FormatRefused, JinjaTemplate, LocalFolder, Registry
 from zenbat.datasets import Reading, count_rows
+from zenbat_models.smollm import TOKENIZER
 
 ROWS = TRAINING["rows"]
 QUESTION, ANSWER = ROWS[0]["messages"]
@@ -31,6 +32,14 @@ def test_a_templates_own_marks_decide(counter, tmp_path):
     (tmp_path / "marked.jinja").write_text(TRAINING["marked"]["template"])
     model = replace(counter.model, id="marked", template=JinjaTemplate(LocalFolder(tmp_path).file("marked.jinja")))
     assert trained(Registry([model]).counter("marked"), ROWS) == TRAINING["marked"]["answers"]
+
+
+def test_rows_with_tools_get_the_template_for_tools(registry, tmp_path):
+    (tmp_path / "additional_chat_templates").mkdir()
+    (tmp_path / "tokenizer.json").symlink_to(registry.store.fetch(STARTER, TOKENIZER).path)
+    (tmp_path / "chat_template.jinja").write_text("one")
+    (tmp_path / "additional_chat_templates/tool_use.jinja").write_text("one two")
+    assert trained(registry.counter(str(tmp_path)), [ROWS[0], ROWS[-1]]) == [[1, None], [2, None]]
 
 
 @pytest.mark.parametrize("writer", ["json rows.json", "pandas rows.parquet", "excel rows.csv"])

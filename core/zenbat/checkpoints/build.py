@@ -30,11 +30,11 @@ def model_arguments(
             given = {part.name: getattr(claim, part.name) for part in fields(claim)}
             parts = {name: part for name, part in given.items() if part is not None} | parts
         finder = TokenizerFinder(checkpoint, notes, as_saved=as_saved, pattern=pattern)
-        if "tokenizer" not in parts:
+        if is_transformers := "tokenizer" not in parts:
             parts["tokenizer"] = finder.find()
-        if "template" not in parts:
+        if "template" not in parts or is_transformers:
             like = JinjaTemplate(checkpoint.file(""), variables=finder.special_tokens)
-            parts["template"] = find_template(checkpoint, like)
+            parts["training_template" if "template" in parts else "template"] = find_template(checkpoint, like)
         if "images" not in parts:
             parts["images"] = find_image_rule(checkpoint)
         return {"context_length": _context_length(checkpoint.config)} | parts

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from zenbat.checkpoints.tokenizer_config import CONFIG
+from zenbat.conversation import Conversation
 from zenbat.errors import ModelUnavailable
 from zenbat.files.sources import File, Paths
 from zenbat.files.store import FileStore
 from zenbat.plugin.checkpoint import Checkpoint
 from zenbat.plugin.loading import Unavailable
 from zenbat.templates import Renderer, Template
-from zenbat.templates.jinja import JinjaTemplate
+from zenbat.templates.jinja import JinjaTemplate, Variables
 
 _JINJA, _PROCESSORS, _FOR_TOOLS = (
     "chat_template.jinja",
@@ -32,8 +34,19 @@ class TemplatePair:
         return (*self.default.files, *self.tool_use.files)
 
     def load(self, paths: Paths) -> Renderer:
-        default, tool_use = self.default.load(paths), self.tool_use.load(paths)
-        return lambda conversation: (tool_use if conversation.tools else default)(conversation)
+        return _RendererPair(self.default.load(paths), self.tool_use.load(paths))
+
+
+@dataclass(frozen=True)
+class _RendererPair:
+    default: Any
+    tool_use: Any
+
+    def __call__(self, conversation: Conversation) -> Any:
+        return (self.tool_use if conversation.tools else self.default)(conversation)
+
+    def render_as_is(self, variables: Variables) -> Any:
+        return (self.default if variables.get("tools") is None else self.tool_use).render_as_is(variables)
 
 
 def find_template(checkpoint: Checkpoint, like: JinjaTemplate) -> Template | None:

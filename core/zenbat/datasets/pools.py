@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 from zenbat import memory
@@ -21,11 +21,6 @@ from zenbat.errors import ZenbatError
 _rows: RowCounter
 
 
-def map_in_threads[T, R](work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """For tokenizing alone, which releases the GIL."""
-    return _map_in_order(ThreadPoolExecutor(workers), work, items, workers + 1)
-
-
 def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> Iterator[list[Batch]]:
     """For parsing and rendering, which hold the GIL."""
     # Forked workers share the loaded tokenizer, where under Python's default, a fork server, each loads its own.
@@ -34,14 +29,9 @@ def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> I
     memory.trim()
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (rows.counter, rows.reading))
     try:
-        yield from _map_in_order(pool, _run, tasks, 3 * workers)
+        yield from pool.map(_run, tasks, buffersize=3 * workers)
     except BrokenProcessPool as error:
         raise ZenbatError("a worker process ended abruptly; if memory ran out, use fewer workers") from error
-
-
-def _map_in_order[T, R](pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
-    try:
-        yield from pool.map(work, items, buffersize=ahead)
     finally:
         pool.shutdown(cancel_futures=True)
 

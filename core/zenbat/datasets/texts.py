@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import chain, islice
 from typing import NamedTuple
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from zenbat.counting import Count, Counter
 from zenbat.datasets import sources
@@ -14,7 +16,6 @@ from zenbat.datasets.reading import Reading
 from zenbat.datasets.rows import RowCounter
 from zenbat.datasets.sources import Source, open_source
 from zenbat.errors import InvalidRequest, LimitExceeded
-lazy from zenbat.datasets.pools import map_in_threads
 
 # Less than this is counted sooner than a pool and a fast engine are set up.
 BLOCKS_IN_A_LARGE_JOB = 16
@@ -67,7 +68,7 @@ def count_streamed(counter: Counter, source: Source, reading: Reading, workers: 
     """Batches with no rows tell how far it has come."""
     tokens = 0
     try:
-        with open_source(source) as reader:
+        with open_source(source) as reader, ExitStack() as stack:
             blocks = reader.blocks(_BLOCKS_IN_A_PIECE * sources.BLOCK_BYTES)
             first = list(islice(blocks, BLOCKS_IN_A_LARGE_JOB // _BLOCKS_IN_A_PIECE + 1))
             pieces = cut_at_breaks(counter.encoder, decode_blocks(chain(first, blocks)))
@@ -76,7 +77,9 @@ def count_streamed(counter: Counter, source: Source, reading: Reading, workers: 
             tokens = next(counts)
             if sum(map(len, first)) > BLOCKS_IN_A_LARGE_JOB * sources.BLOCK_BYTES:
                 counter.encoder.settle()
-                counts = map_in_threads(counter.count_text, pieces, workers)
+                # Tokenizing releases the GIL.
+                pool = stack.enter_context(ThreadPoolExecutor(workers))
+                counts = pool.map(counter.count_text, pieces, buffersize=workers + 1)
             for count in counts:
                 tokens += count
                 yield Batch.of(source, reader.advance())

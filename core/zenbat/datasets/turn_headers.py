@@ -28,7 +28,7 @@ class TurnHeaders:
         histories = [_say("user", _FROM)], [_say("system", _FROM)], [_say("user"), _call(), _say("tool", _FROM)]
         ending = self._gap([_say("user"), _say("assistant", _FROM)], add_generation_prompt=False)
         openings = [opening for opening in map(self._opening, histories) if opening.strip() not in ending]
-        self._roles, headers = {"assistant"}, set(openings)
+        self._roles, headers = {"assistant"}, set()
         self._usual_prompt = self._reply_prompt([_say("user", _FROM)])
         answers = _say("assistant", _FROM), _call(_FROM)
         for answer, role, tools in product(answers, ("user", "tool", "system"), (None, [_TOOL])):
@@ -38,22 +38,28 @@ class TurnHeaders:
             if gap.startswith(closing) and (header := re.split(rf"{_NAME}|\{{", gap.removeprefix(closing))[0]).strip():
                 self._roles.add(role)
                 headers.add(header)
-        self._header = re.compile(_any_of(sorted(headers)))
-        self._turn = re.compile(rf"(?:{_any_of(openings)})(.*?)(?={self._header.pattern}|\Z)", re.DOTALL)
+        self._header = re.compile(_any_of([*headers, *openings]))
+        # Some formats repeat the header within a turn, so it ends one only in a row where the assistant speaks twice.
+        self._turn, self._turn_of_several = (
+            re.compile(rf"(?:{_any_of(openings)})(.*?)(?={ends}|\Z)", re.DOTALL)
+            for ends in (_any_of([*headers]), self._header.pattern)
+        )
 
     def assistant_spans(self, text: str, variables: JsonObject) -> list[tuple[int, int]] | None:
         """From the end of each generation prompt to the next header. None unless that finds just its turns."""
         messages = variables["messages"]
-        roles = [message.get("role") for message in messages]
-        is_known = all(str(after) in self._roles for role, after in pairwise(roles) if role == "assistant")
-        if not is_known or any(self._header.search(str(message.get("content"))) for message in messages):
+        roles = [str(message.get("role")) for message in messages]
+        after_replies = {after for role, after in pairwise(roles) if role == "assistant"}
+        if not after_replies <= self._roles or any(
+            self._header.search(str(message.get("content"))) for message in messages
+        ):
             return None
         options = {name: value for name, value in variables.items() if name not in ("messages", "tools", "documents")}
         # It may go on past the header, to open the thoughts or to close them.
         prompt = self._reply_prompt([_say("user", _FROM)], **options) if options else self._usual_prompt
         spans = [
             (max(turn.start(1), turn.start() + len(_shared_text(prompt, turn[0][: len(prompt)]))), turn.end())
-            for turn in self._turn.finditer(text)
+            for turn in (self._turn_of_several if "assistant" in after_replies else self._turn).finditer(text)
             if turn[1]
         ]
         return spans if len(spans) == roles.count("assistant") else None

@@ -21,6 +21,8 @@ class Model:
     # None for a model that counts text only.
     template: Template | None = None
     _: KW_ONLY
+    # The makers' Jinja template, where trainers use it and the engine does not.
+    training_template: Template | None = None
     # None for a model whose images are listed as uncounted.
     images: ImageRule | None = None
     # What a host does to a conversation before its engine sees it. None for the engine's number.
@@ -67,5 +69,5 @@ class Model:
 
     @property
     def files(self) -> tuple[File, ...]:
-        parts = (self.tokenizer, self.template, self.images)
+        parts = (self.tokenizer, self.template, self.training_template, self.images)
         return tuple(dict.fromkeys(file for part in parts if part for file in part.files))

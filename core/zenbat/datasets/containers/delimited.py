@@ -69,8 +69,9 @@ class _Table:
                 cells = InvalidRequest(
                     f"not valid CSV: {cause}; a cell that holds a quote must be quoted, with it doubled"
                 )
-            if isinstance(cells, InvalidRequest) or any(cells):
-                yield _Record(self._line + 1, cells, "".join(self._held))
+            text = "".join(self._held)
+            if isinstance(cells, InvalidRequest) or (any(cells) and not text.isspace()):
+                yield _Record(self._line + 1, cells, text)
             self._line += len(self._held)
             self._held.clear()
 
