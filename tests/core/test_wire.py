@@ -86,6 +86,7 @@ def test_a_lone_surrogate_does_not_turn_whole_arguments_into_nothing():
 
 
 SCHEMA = {"type": "object", "description": "Text"}
+NAMESPACE = {"type": "namespace", "name": "n", "description": "Text", "tools": []}
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,12 @@ SCHEMA = {"type": "object", "description": "Text"}
         ({"messages": [], "tools": [{"name": "f", "parameters": SCHEMA}]}, "messages", "tools[0].parameters"),
         ({"tools": [{"type": "function", "name": "f", "inputSchema": SCHEMA}]}, "responses", "tools[0].inputSchema"),
         ({"messages": [user([{"type": "input_image", "file_id": "f"}])]}, "chat", "messages[0].content[0]"),
+        ({"tools": [NAMESPACE]}, "responses", "tools[0].description"),
+        (
+            {"input": [{"type": "tool_search_output", "tools": [NAMESPACE]}]},
+            "responses",
+            "input[0].tools[0].description",
+        ),
         ({"messages": [], "prompt": "Hi"}, "chat", "prompt"),
         ({"messages": [], "instructions": "Hi"}, "messages", "instructions"),
         ({"input": [], "system": "Hi"}, "responses", "system"),

@@ -80,6 +80,8 @@ def loaded_tools(builder: Builder, item: JsonObject, parent: str, origin: int) -
     """What a `tool_search_output` holds: each tool that it loads, as a line of JSON."""
     lines, names = [], []
     for path, tool in checked_tools(item.get("tools") or (), parent):
+        if tool["type"] == "namespace":
+            builder.skip_unknown(tool, known.RESPONSES_TOOLS["namespace"], path, origin)
         for member in _members(path, tool):
             if member.tool["type"] == SEARCH_TOOL or not (function := _as_function(member)):
                 builder.skip(member.path, member.tool["type"], origin)
