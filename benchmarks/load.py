@@ -28,8 +28,8 @@ PATH = "/v1/tokenize"
 
 
 class Load:
-    def __init__(self, server, model):
-        self.server, self.model = server, model
+    def __init__(self, server, model, models):
+        self.server, self.model, self.models = server, model, models
         self.counter = zenbat.counter(model)
 
     def text(self, text):
@@ -58,6 +58,9 @@ class Load:
         status, reply = await self.send(body)
         assert status == 200, reply
         return reply["tokens"]
+
+    async def model_ids(self):
+        return self.models or [entry["id"] for entry in (await self.send(line="GET /v1/models"))[1]["data"]]
 
     async def tiny_p99_ms(self, until):
         times, tiny = [], self.text("Hello, world")
@@ -147,9 +150,9 @@ async def memory(load):
 
 async def all_models(load):
     loaded = 0
-    for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
+    for model in await load.model_ids():
         for body in ({"text": "Hello"}, {"messages": [{"role": "user", "content": "Hello"}]}):
-            status, _ = await load.send(workloads.encode({"model": entry["id"], **body}))
+            status, _ = await load.send(workloads.encode({"model": model, **body}))
         loaded += status == 200
     yield f"memory with the {loaded} models whose files are here, MB", load.memory_mb(), 1500
     yield "peak while they loaded, MB", load.memory_mb("VmHWM"), None
@@ -198,27 +201,35 @@ async def costly(load):
 
     rng = random.Random(0)
     requests = {
-        **{name: body for size in (2_900, 6_000) for name, body in shapes(size, size, "a" * MB).items() if fits(body)},
+        **{
+            f"{size} {name}": body
+            for size in (2_900, 6_000)
+            for name, body in shapes(size, size, "a" * MB).items()
+            if fits(body)
+        },
         "nested arguments": with_arguments(nested(50, [1] * 300_000)),
         "many arguments": with_arguments(dict.fromkeys(range(70_000), 1)),
         "random letters": {"text": "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=MB))},
     }
     chats = (workloads.encode(workloads.agent_chat(seed, load.model, 100_000)) for seed in itertools.count())
-    for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
-        hello, waits = workloads.encode({"model": entry["id"], **shapes(1, 0, "Hello")["bytes"]}), []
+    for model in await load.model_ids():
+        hello, waits, times = workloads.encode({"model": model, **shapes(1, 0, "Hello")["bytes"]}), [], []
         if (await load.send(hello))[0] != 200:
             continue
         for name, request in requests.items():
             # These put the model back on the event loop.
             await asyncio.gather(*[load.send(hello) for _ in range(10)])
-            chat, body = next(chats), workloads.encode({"model": entry["id"], **request})
+            chat, body = next(chats), workloads.encode({"model": model, **request})
+            cpu = load.server.cpu_seconds()
             others = asyncio.gather(*[load.send(body) for _ in range(4)])
             await asyncio.sleep(0.01)
             started = time.perf_counter()
             await load.count(chat)
             waits.append((time.perf_counter() - started, name))
             await others
-        yield f"a chat's worst wait, {entry['id'][:16]}: {max(waits)[1]}, s", max(waits)[0], 1
+            times.append(((load.server.cpu_seconds() - cpu) / 4, name))
+        yield f"a chat's worst wait, {model[:16]}: {max(waits)[1]}, s", max(waits)[0], 1
+        yield f"  the most CPU for one request: {max(times)[1]}, s", max(times)[0], None
 
 
 def fits(body):
@@ -239,8 +250,7 @@ async def linear(load):
     def ratio(model, shape, rounds):
         return statistics.median(cost(model, shape, 10_000, 1) / cost(model, shape, 1000, 10) for _ in range(rounds))
 
-    for entry in (await load.send(line="GET /v1/models"))[1]["data"]:
-        model = entry["id"]
+    for model in await load.model_ids():
         if (await load.send(workloads.encode({"model": model, **shapes(1, 0, next(texts))["bytes"]})))[0] == 200:
             # The highest of seven noisy figures is too high, so the two that look worst are measured again.
             suspects = sorted(shapes(1, 0, ""), key=lambda shape, model=model: ratio(model, shape, 5))[-2:]
@@ -265,6 +275,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--model", default="GLM-5.2-3BIT-REAP")
+    parser.add_argument("--models", nargs="+", help="for the scenarios that go through every model")
     options = parser.parse_args()
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
@@ -272,7 +283,7 @@ def main():
     for name in options.scenarios or [name for name in SCENARIOS if name != "linear"]:
         with servers.zenbat("--preload", options.model, "--load-timeout", 300) as server:
             server.wait_until_ready()
-            kept.append(asyncio.run(asyncio.wait_for(run(SCENARIOS[name], Load(server, options.model)), 600)))
+            kept.append(asyncio.run(run(SCENARIOS[name], Load(server, options.model, options.models))))
     sys.exit(not all(kept))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from support.command import zenbat
 from support.recipes import ROOT, free_ports, nginx, recipe
@@ -28,7 +29,7 @@ def offline(tmp_path):
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
         path = [ROOT / ".tools/clients/node_modules/.bin", Path(sys.executable).parent, os.environ["PATH"]]
         yield {
-            **{name: value for name, value in os.environ.items() if name.startswith(("HF_", "XDG_CACHE"))},
+            "HF_HUB_CACHE": HF_HUB_CACHE,
             **dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], proxy),
             "NO_PROXY": "127.0.0.1",
             "PATH": os.pathsep.join(map(str, path)),
@@ -70,7 +71,7 @@ def test_codex_is_metered_and_its_request_counts(tmp_path, offline):
         (config := tmp_path / "meter.toml").write_text(f"[meter]\n{model}default_output = 32_000\nmax_output = 128_000")
         zenbat("account", "add", "ana", "--plan", "free", "--config", config).check_returncode()
         key = zenbat("key", "add", "ana", "--config", config).stdout.strip()
-        with serve("--config", config) as server:
+        with serve("--config", config, "--preload", STARTER) as server:
             (tmp_path / ".codex").mkdir()
             settings = recipe("Codex", "toml").replace("http://127.0.0.1:8000", server.url)
             (tmp_path / ".codex/config.toml").write_text(settings)
