@@ -61,6 +61,8 @@ def test_conversations_keep_the_tools_and_calls_that_they_were_written_with(toy_
             lambda some: {key: [rows[n][key] for n in some["n"]] for key in rows[0]}
         ),
         pandas.DataFrame,
+        lambda rows: pandas.DataFrame(rows).assign(score=[1, "high"]),
+        lambda rows: [row | {"messages": pandas.Series(row["messages"]).to_numpy()} for row in rows],
         pa.Table.from_pylist,
     ],
 )
@@ -120,7 +122,8 @@ def test_utf_16_is_refused_by_name(counter, tmp_path, name, encoding):
 
 def test_a_folder_of_c4_shards_is_rows(counter, tmp_path):
     write_rows(tmp_path / "c4-train.00000-of-01024.json.gz", [b"{broken", {"text": "one two"}, {"text": "three"}])
-    assert counts(counter, tmp_path)[1:] == [bare_count("one two"), bare_count("three")]
+    write_rows(tmp_path / "c4-train.00001-of-01024.json.gz", [{"text": "four"}])
+    assert counts(counter, tmp_path)[1:] == list(map(bare_count, ["one two", "three", "four"]))
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,6 @@ lazy from zenbat.datasets.containers import arrow
 
 # Opening a file takes about as long as counting this many bytes.
 _COST_OF_A_FILE = 8_000
-# Measuring a caller's nested row would take as long as reading it.
-_USUAL_LENGTH_OF_A_VALUE = 1_000
 _OBJECTS = Source("rows", None, container=Container.OBJECTS)
 
 # A batch among the parts is a result that is already known: an error, a skipped file, or the start of a file.
@@ -42,18 +40,27 @@ def parts_of_objects(rows: Any, reading: Reading) -> Iterator[Part]:
         raise TypeError(f"rows come as an iterable of rows, not as {type(rows).__name__}; of several splits, give one")
     # A table's rows have been padded to its columns' types, and only those types say how.
     is_dataset = getattr(rows, "features", None) and getattr(rows, "format", {}).get("type") != "custom"
-    if is_dataset or (hasattr(rows, "__arrow_c_stream__") and hasattr(rows, "columns")):
+    if is_dataset:
         return arrow.parts_of_batches(_OBJECTS, arrow.batches_of(rows), reading)
-    plain = (dict(row) if isinstance(row, Mapping) else row for row in rows)
-    return gather(_OBJECTS, None, ((number, row, _length(row)) for number, row in enumerate(plain, 1)))
+    if hasattr(rows, "__arrow_c_stream__") and hasattr(rows, "columns"):
+        if batches := arrow.stream_of(rows):
+            return arrow.parts_of_batches(_OBJECTS, batches, reading)
+        rows = rows.to_dict("records")
+    return gather(_OBJECTS, None, ((number, row, _length(row)) for number, row in enumerate(map(_plain, rows), 1)))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would give it. pandas has NumPy's arrays in the place of lists."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _length(value: Any) -> int:
-    if isinstance(value, dict):
-        return sum(map(_length, value.values()))
-    return (
-        len(value) * (1 if isinstance(value, str) else _USUAL_LENGTH_OF_A_VALUE) if isinstance(value, str | list) else 0
-    )
+    if isinstance(value, dict | list):
+        return sum(map(_length, value.values() if isinstance(value, dict) else value))
+    return len(value) if isinstance(value, str) else 8
 
 
 def plan(parts: Iterable[Part | Batch]) -> Iterator[Task]:

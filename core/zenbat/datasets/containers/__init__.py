@@ -84,8 +84,8 @@ def _recognise_json(source: Source, reading: Reading, *, wants_rows: bool) -> So
     if not rows:
         container, rows = Container.JSON, json_array.first_rows(source)
     if not rows or is_turns(rows) or (container is Container.JSON and not json_array.is_array(source)):
-        # One request or other object is a row only for a caller who asks for rows.
-        is_row = wants_rows and bool(rows) and source.folder is None
+        # One object is a row only for a caller who asks for rows, or as one of a folder's compressed shards.
+        is_row = bool(rows) and (wants_rows if source.folder is None else source.compression and is_known(rows[0]))
         return source._replace(container=Container.JSON) if is_row else source
     if wants_rows or any(map(is_known, rows)):
         return source._replace(container=container)

@@ -111,13 +111,18 @@ def parts_of_batches(source: Source, batches: Iterable[pa.RecordBatch], reading:
         row += len(whole)
 
 
-def batches_of(table: Any) -> Iterator[pa.RecordBatch]:
-    """The rows of a `datasets` object, or of anything with Arrow's stream interface."""
-    if hasattr(table, "with_format"):
-        for some in table.with_format("arrow").iter(_MOST_ROWS_READ):
-            yield from some.combine_chunks().to_batches()
-    else:
-        yield from pa.RecordBatchReader.from_stream(table)
+def batches_of(dataset: Any) -> Iterator[pa.RecordBatch]:
+    """The rows of a `datasets` object."""
+    for some in dataset.with_format("arrow").iter(_MOST_ROWS_READ):
+        yield from some.combine_chunks().to_batches()
+
+
+def stream_of(table: Any) -> Iterable[pa.RecordBatch] | None:
+    """None for a pandas frame with values of several kinds in a column, which therefore were never padded."""
+    with suppress(pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        batches: Iterable[pa.RecordBatch] = pa.RecordBatchReader.from_stream(table)
+        return batches
+    return None
 
 
 def write(kept: Sequence[Kept], file: IO[bytes]) -> None:
