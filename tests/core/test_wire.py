@@ -237,6 +237,7 @@ def test_an_empty_type_is_an_unknown_one():
     assert uncounted({"input": [{"type": ""}]}) == ["input[0]: "]
 
 
+@ref.needs_data
 def test_a_responses_request_is_its_chat_twin(registry):
     responses = {
         "instructions": "Rules",

@@ -62,7 +62,8 @@ def twins(draw, plain=False):
         calls = {
             f"id{turn}_{n}": call for n, call in enumerate(draw(st.lists(st.tuples(names, json_objects), max_size=3)))
         }
-        results = {call_id: draw(words if plain else words | some_text) for call_id in draw(st.permutations(list(calls)))}
+        result = words if plain else words | some_text
+        results = {call_id: draw(result) for call_id in draw(st.permutations(list(calls)))}
         tool_calls = [
             {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
             for call_id, (name, arguments) in calls.items()
