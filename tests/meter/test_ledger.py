@@ -9,9 +9,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import event, text
+from sqlalchemy import event, make_url, text
 
 from support.meter import write_settings
+from support.postgres import needs_postgres
 from support.server import wait_for
 from zenbat import Settings
 from zenbat_meter.callers import Callers
@@ -89,6 +90,20 @@ def test_only_a_dead_workers_reservations_are_released(ledger):
     assert figures(ledger, account_id) == (99_300, 2 * 4096)
     survivor.close()
     living.close()
+
+
+@needs_postgres
+def test_a_worker_takes_its_lock_again_after_a_restart_that_it_met_in_a_query(postgres):
+    database = Database(make_url(postgres.new_database()).set(drivername="postgresql+psycopg"))
+    with closing(database), closing(new_presence(database)) as worker, closing(new_presence(database)) as other:
+        worker.announce()
+        postgres.stop()
+        postgres.start()
+        with pytest.raises(LedgerUnavailable):
+            worker.is_alive(other.worker)
+        worker.announce()
+        other.announce()
+        assert other.is_alive(worker.worker)
 
 
 def test_the_audit_finds_a_balance_that_was_edited(ledger):

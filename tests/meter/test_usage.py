@@ -79,10 +79,8 @@ def test_the_operator_gets_the_same_report_in_every_way(meter, spender):
 )
 def test_a_bad_query_is_named(meter, spender, query):
     reply = meter.server.get(f"/v1/usage?{query}", headers=spender.headers)
-    assert (reply.status_code, query.partition("=")[0] in reply.json()["error"]["message"]) == (
-        400,
-        True,
-    )
+    assert reply.status_code == 400
+    assert reply.json()["error"]["message"].startswith(f"{query.partition('=')[0]}: ")
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 
 from litestar import Request, Response, Router
 from litestar.datastructures import CacheControlHeader
+from litestar.exceptions import ValidationException
 from litestar.params import FromQuery, QueryParameter
 from litestar.types import ControllerRouterHandler, Guard
 from pydantic import ValidationError
 
-from zenbat import InvalidField, ZenbatError, parse_body
-from zenbat_app import Service
+from zenbat import InvalidField, InvalidRequest, ZenbatError, parse_body
+from zenbat_app import Service, echo
 from zenbat_meter.ledger import Ledger, keys
 from zenbat_meter.ledger.records import Caller
 from zenbat_meter.ledger.reports import LARGEST_PAGE
@@ -68,7 +69,7 @@ def private_router(
         guards=guards,
         tags=[tag],
         cache_control=CacheControlHeader(no_store=True),
-        exception_handlers={ZenbatError: _refuse},
+        exception_handlers={ZenbatError: _refuse, ValidationException: _refuse},
     )
 
 
@@ -92,5 +93,10 @@ async def make_key(request: AnyRequest, ledger: Ledger, account_id: int, by: Cal
 
 
 def _refuse(_: AnyRequest, error: Exception) -> Response[Any]:
+    match error:
+        case ValidationException(extra=[{"key": parameter, "message": cause}, *_]):
+            error = InvalidRequest(echo(f"{parameter}: {cause}"))
+        case ValidationException():
+            error = InvalidRequest(echo(error.detail))
     refusal = as_refusal(error)
     return Response(refusal.body, status_code=refusal.status, headers=refusal.headers)
