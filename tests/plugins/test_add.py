@@ -172,7 +172,9 @@ def test_a_fine_tune_gets_its_familys_format(add, registry, tmp_path, upstream, 
 @needs_data
 def test_a_format_that_is_an_object_is_imported_by_its_name(add, registry):
     folder = DATA / "models/openai/gpt-oss-20b"
-    assert add(source=folder)[0].model.template == registry.resolve(str(folder)).template
+    model = add(source=folder)[0].model
+    assert model.template == registry.resolve(str(folder)).template
+    assert model.training_template.file.name == "chat_template.jinja"
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ _SOURCE = '''\
 def zenbat_models() -> list[Model]:
 {body}
 '''
-_PARTS = ("tokenizer", "template", "images")
+_PARTS = ("tokenizer", "template", "training_template", "images")
 
 
 class PluginWriter:
@@ -39,7 +39,7 @@ class PluginWriter:
 
     def write(self, model: Model) -> str:
         parts = {name: self._code(part) for name in _PARTS if (part := getattr(model, name))}
-        arguments = [_literal(model.id), *(f"{name}={name}" if name == "images" else name for name in parts)]
+        arguments = [_literal(model.id), *(name if name in _PARTS[:2] else f"{name}={name}" for name in parts)]
         arguments += [
             f"{key}={self._code(value)}" for key in ("context_length", "options") if (value := getattr(model, key))
         ]
