@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from base64 import b64encode
+from copy import deepcopy
 from importlib.resources import files
 
 import pytest
 from hypothesis import given
 from mistral_common.protocol.instruct.request import ChatCompletionRequest
+from mistral_common.tokens.tokenizers.base import SpecialTokens
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
 import zenbat
@@ -115,6 +118,26 @@ def test_sentencepiece_versions_give_the_librarys_ids(tmp_path, version):
     folder = checkpoint(tmp_path, {f"tokenizer.{version[7:]}": source.read_bytes(), "consolidated.safetensors": ""})
     expected = MistralTokenizer.from_file(source).encode_chat_completion(ChatCompletionRequest.from_openai(**LOOP))
     assert our_answer(counter_of(folder), Case("chat", LOOP)).ids == expected.tokens
+
+
+@pytest.mark.parametrize("version", ["v7", "v11", "v13", "v15"])
+def test_later_tekken_versions_give_the_librarys_ids(tmp_path, version):
+    names = [token.value for token in SpecialTokens]
+    sizes = {"default_vocab_size": 100 + 256, "default_num_special_tokens": 100}
+    tekken = {
+        "config": {"version": version, "pattern": r"\s+|\w+|[^\s\w]", **sizes},
+        "vocab": [{"rank": b, "token_bytes": b64encode(bytes([b])).decode(), "token_str": None} for b in range(256)],
+        "special_tokens": [{"rank": rank, "token_str": name, "is_control": True} for rank, name in enumerate(names)],
+    }
+    body = deepcopy(LOOP)
+    if version in ("v13", "v15"):
+        body["messages"][-2] |= {"content": "Looking.", "reasoning": "I should look."}
+    if version == "v15":
+        effort = {"type": "enum", "accepts_none": True, "default": "none", "values": ["none", "high"]}
+        tekken["model_settings_builder"], body["reasoning_effort"] = {"reasoning_effort": effort}, "high"
+    library = MistralTokenizer.from_file(checkpoint(tmp_path, {"tekken.json": tekken}) / "tekken.json")
+    expected = library.encode_chat_completion(ChatCompletionRequest.from_openai(**body))
+    assert our_answer(counter_of(tmp_path), Case("chat", body)).ids == expected.tokens
 
 
 def test_weights_in_transformers_layout_keep_the_template(tmp_path):
