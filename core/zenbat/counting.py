@@ -114,7 +114,9 @@ class Counter:
     def render(self, conversation: Conversation) -> Prompt:
         """The prompt that the model would receive. Of an image it holds at most one placeholder, with its markers."""
         before, prompt, after = self._framed(conversation)
-        return [*before, Segment(prompt_text(prompt)), *after] if before or after else joined(prompt)
+        if before or after:
+            return list[Segment | int]([*before, Segment(prompt_text(prompt)), *after])
+        return joined(prompt)
 
     def render_as_is(self, /, **variables: Any) -> str:
         """What transformers' `apply_chat_template` gives for `messages`, `tools` and any other variables."""
