@@ -4,6 +4,7 @@ import threading
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from zenbat.tokenizers.definition import Definition
 from zenbat.tokenizers.encoder import Encoder, ForwardingEncoder
 from zenbat.tokenizers.spelling import to_byte_level
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
+lazy from zenbat.memory import trim
 lazy from zenbat.tokenizers.fast import FastEncoder
 
 # fastokens takes a second longer to load than `tokenizers`.
@@ -34,7 +36,7 @@ class StagedEncoder(ForwardingEncoder):
     compared. `warm` goes straight to the last. One engine is held at a time.
 
     `define` gives the vocabulary, and `source` names its file in errors. It warms itself after `cold_chars`
-    characters. An `Encoder` as `first` stays for good if the next engine does not agree with it on `trial`.
+    characters. An `Encoder` as `first` stays for good if the next engine does not agree with it on the `trial` texts.
     """
 
     def __init__(
@@ -43,7 +45,7 @@ class StagedEncoder(ForwardingEncoder):
         define: Callable[[], Definition],
         first: Encoder | PartialBpe,
         cold_chars: int,
-        trial: str = "",
+        trial: Sequence[str] = (),
     ) -> None:
         self.added_tokens = first.added_tokens
         self._source = source
@@ -85,12 +87,16 @@ class StagedEncoder(ForwardingEncoder):
                     self._try(definition, self._stage, fast=fast)
             if last:
                 self._define = None
+                # Loading leaves as much free memory behind as the engine needs.
+                del definition
+                trim()
 
     def _try(self, definition: Definition, current: Encoder, *, fast: bool) -> None:
         faster: Encoder | None = FastEncoder.of(definition) if fast else None
         if faster is None and not isinstance(current, JsonEncoder):
             faster = JsonEncoder(definition)
-        if faster and faster.encode(self._trial) == current.encode(self._trial):
+        trials = product(self._trial, (True, False))
+        if faster and all(faster.encode(*trial) == current.encode(*trial) for trial in trials):
             self._stage = faster
 
     def _engine_for(self, texts: Sequence[str]) -> Encoder:

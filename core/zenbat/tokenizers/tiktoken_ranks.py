@@ -34,7 +34,7 @@ def load_ranks(path: Path, pattern: str, named: Mapping[str, int], reserved: int
     if not COMPILES:
         return first
     define = partial(_as_definition, pattern, ranks, special)
-    return StagedEncoder(path, define, first, _CHARS_WORTH_COMPILING, _TRIAL + "".join(special))
+    return StagedEncoder(path, define, first, _CHARS_WORTH_COMPILING, [_TRIAL, *special])
 
 
 class _Tiktoken(Encoder):
