@@ -78,7 +78,7 @@ def test_each_split_pattern(tmp_path, name):
         assert [*before, *counter.encoder.encode("a"), *after] == framed
 
 
-@pytest.mark.parametrize(("kind", "name"), [("llama", "tiny"), ("llama", "Phi-3"), ("gemma4", "tiny")])
+@pytest.mark.parametrize(("kind", "name"), [("llama", "tiny"), ("llama", "Phi-3"), ("gemma4", "tiny"), ("t5", "tiny")])
 def test_vocabularies_in_sentencepieces_spelling(tmp_path, kind, name):
     letters = [*"▁\nsStTlLaAé你'1."]
     pairs = random.Random(0).sample([(a, b) for a in letters for b in letters if (a == "\n") == (b == "\n")], 150)
@@ -91,6 +91,7 @@ def test_vocabularies_in_sentencepieces_spelling(tmp_path, kind, name):
         "token_type": [2, *[CONTROL] * 4, USER_DEFINED, *[6] * 256, *[NORMAL] * (len(letters) + len(pairs))],
         "scores": [-float(index) for index in range(len(tokens))],
         "merges": [" ".join(pair) for pair in pairs],
+        "unknown_token_id": 0,
         "bos_token_id": 1,
         "eos_token_id": 2,
     }
