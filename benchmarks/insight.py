@@ -185,7 +185,7 @@ def main():
     if "sdk" in options.only:
         sdk_objects(model)
     if "http" in options.only:
-        with servers.zenbat("--workers", 1) as server:
+        with servers.zenbat("--workers", 1, "--load-timeout", 300) as server:
             run("HTTP, the server's CPU", over_http(server), model, compared)
     if "command" in options.only:
         run("Command line, start-up included", on_command_line, model, compared, cached=False)
