@@ -217,9 +217,10 @@ async def costly(load):
         if (await load.send(hello))[0] != 200:
             continue
         for name, request in requests.items():
-            # These put the model back on the event loop.
-            await asyncio.gather(*[load.send(hello) for _ in range(10)])
             chat, body = next(chats), workloads.encode({"model": model, **request})
+            # These put bodies of both sizes back on the event loop.
+            for _ in range(8):
+                await asyncio.gather(load.send(hello.ljust(len(body))), load.send(load.chat("Hi").ljust(len(chat))))
             cpu = load.server.cpu_seconds()
             others = asyncio.gather(*[load.send(body) for _ in range(4)])
             await asyncio.sleep(0.01)

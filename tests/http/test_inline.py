@@ -16,6 +16,17 @@ def test_a_small_request_is_counted_on_the_event_loop_unless_its_prompt_outgrows
     assert not on_loop(100_000) and not on_loop(3_000_000)
 
 
+def test_a_slow_count_takes_its_size_off_the_event_loop_until_that_size_is_quick_again(server):
+    def on_loop(padding):
+        return server.post(TOKENIZE, chat("Where", "1") | {"user": "u" * padding}).json()["tokens"] == 2
+
+    wait_for(lambda: on_loop(300_000), 20)
+    server.post(TOKENIZE, chat("Where", "slow") | {"user": "u" * 300_000})
+    for _ in range(10):
+        on_loop(0)
+    assert not on_loop(300_000)
+
+
 def test_costly_requests_hold_up_no_ordinary_chat(server, tmp_path):
     gate = tmp_path / "gate"
     with ThreadPoolExecutor(10) as pool:

@@ -48,6 +48,7 @@ def moody(conversation):
 def where(conversation):
     """A prompt as long as the text says, and one longer on the event loop's thread."""
     text = joined(conversation)
+    time.sleep(0.6 if text == "slow" else 0)
     return "a" * ((int(text) if text.isdigit() else 0) + (threading.current_thread() is threading.main_thread()))
 
 

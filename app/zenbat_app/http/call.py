@@ -52,6 +52,8 @@ class Call:
         self.counter: Counter | None = None
         self._parsed: ParsedBody | None = None
         self._ordinary = self._on_loop = format is not None and len(raw) <= ORDINARY_BYTES
+        # Each is four times the last, from 16 KiB. Slow bodies of one class leave the others on the event loop.
+        self._size_class = (len(raw) >> 13).bit_length() // 2
         self._needed: list[tuple[Counter, bool, float | None]] = []
 
     def find(self, model_id: str | None = None) -> Counter:
@@ -65,7 +67,7 @@ class Call:
 
     def use(self, counter: Counter) -> Counter:
         self.counter, self.request.scope["state"]["model"] = counter, counter.model.id
-        if self._on_loop and self.service.quick_streaks[counter] < QUICK_STREAK:
+        if self._on_loop and self.service.quick_streaks[counter, self._size_class] < QUICK_STREAK:
             self._on_loop = False
             raise Retry
         return counter
@@ -120,7 +122,7 @@ class Call:
             self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
             reply = function(self)
             if self._ordinary and self.counter:
-                streaks[self.counter] += 1
+                streaks[self.counter, self._size_class] += 1
             return reply
         except Retry:
             return None
@@ -130,7 +132,7 @@ class Call:
             self.body, self._parsed = {}, None
             slow = thread_time() - cpu > QUICK_CPU_SECONDS or perf_counter() - started > QUICK_SECONDS
             if slow and self._ordinary and self.counter:
-                streaks[self.counter] = 0
+                streaks[self.counter, self._size_class] = 0
 
 
 async def count_request(request: AnyRequest, raw: bytes, format: Format, counter: Counter) -> Count:

@@ -35,7 +35,7 @@ class Service:
         self.load = self.loads.load
         self.run = Pool().run
         self.sessions = Sessions()
-        self.quick_streaks: defaultdict[Counter, int] = defaultdict(int)
+        self.quick_streaks: defaultdict[tuple[Counter, int], int] = defaultdict(int)
         self.metrics = Metrics(config)
         self.readiness = Readiness(config, self.registry, self.loads)
         self._budget = BodyBudget()
