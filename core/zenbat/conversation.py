@@ -160,8 +160,6 @@ class Traits:
     keeps_billing_line: bool = False
     # Whether Responses items come one to a message, and arguments are written as they were sent.
     takes_items: bool = False
-    # Whether a call's arguments are written even if they are not a JSON object. `takes_items` implies it.
-    keeps_broken_arguments: bool = False
     # Whether a reasoning item that has only a summary is written empty.
     drops_summaries: bool = False
     # Whether `add_special_tokens` puts the tokenizer's own start and end tokens around a prompt that is one text.

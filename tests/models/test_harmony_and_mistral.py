@@ -96,13 +96,13 @@ def test_harmony_drops_a_summary_of_reasoning(harmony):
     ]
 
 
-def test_arguments_that_are_not_json_are_counted(counter):
-    def count(arguments):
+def test_what_mistral_drops_from_a_call_is_listed(mistral):
+    def count(arguments, **fields):
         call = CALL | {"function": {"name": "look", "arguments": arguments}}
-        return counter.count([*HI, {"role": "assistant", "tool_calls": [call]}, LOOP["messages"][-1]])
+        return mistral.count([*HI, {"role": "assistant", "tool_calls": [call], **fields}, LOOP["messages"][-1]])
 
-    assert count("{ one two three") > count("{")
-    assert count("{").uncounted == []
+    for dropped in (count("not json"), count("{}", refusal="No.")):
+        assert (dropped, [entry.partition(":")[0] for entry in dropped.uncounted]) == (count("{}"), ["messages[1]"])
 
 
 def test_mistral_checks_each_new_schema(mistral):

@@ -33,7 +33,7 @@ class Losses:
         documents = conversation.options.get("documents")
         lost = self._lost(conversation, shapes, doubtful) if doubtful or documents else None
         found = list(dict.fromkeys([entry for _, entry in lost or ()]))
-        if not (self._traits.takes_items or self._traits.keeps_broken_arguments):
+        if not self._traits.takes_items:
             found += _broken_arguments(conversation)
         if self._traits.drops_summaries:
             found += _summaries(conversation)

@@ -41,7 +41,6 @@ class _TextKeeper:
 
 class MistralFormat(Traits):
     keeps_billing_line = True
-    keeps_broken_arguments = True
 
     def __init__(self, path: Path) -> None:
         whole = load_without_words(path) if path.suffix == ".json" else MistralTokenizer.from_file(path)
@@ -98,16 +97,13 @@ def _message(message: Message, conversation: Conversation) -> JsonObject:
         raise FormatRefused(f"input[{message.origin}]: Mistral's format takes no list of parts here; send a string")
     parts = [part for part in message.parts if kind_of(part) != "image"]
     content: Any = [{"type": kind_of(part), kind_of(part): str(part)} for part in parts]
-    if not message.listed and all(kind_of(part) == "text" for part in parts):
-        content = "".join(parts) if parts else None
+    # A `refusal` that is a field of the message, and not one of its parts, does not reach the library.
+    if not message.listed and all(kind_of(part) in ("text", "refusal") for part in parts):
+        content = "".join([part for part in parts if kind_of(part) == "text"]) if parts else None
     sent = {"role": message.sent_role or message.role, "content": content, "reasoning": message.reasoning}
     if message.role == "tool":
         return sent | {"tool_call_id": (message.call_id or "")[start:], "name": message.name}
     sent["tool_calls"] = [
-        {
-            "id": call.id[start:],
-            "function": {"name": call.name, "arguments": call.arguments if call.text is None else call.text},
-        }
-        for call in message.calls
+        {"id": call.id[start:], "function": {"name": call.name, "arguments": call.arguments}} for call in message.calls
     ]
     return sent
