@@ -18,7 +18,7 @@ from zenbat.testing.shrinking import shrink
 _NOT_IN_SCHEMA = re.compile(
     r"validation errors?(:| for ValidatorIterator)|Encrypted content is not supported"
     r"|Unsupported (input item|chat content part) type|`tools` must not be an empty array"
-    r"|The tool with name .* is not found in the tools list"
+    r"|The tool with name .* is not found in the tools list|truncate_prompt_tokens=.* cannot be greater than"
     # A bare string among the parts, in the formats that are not a template.
     r"|'str' object has no attribute 'get'"
     # A reply that starts with a refusal part, in Responses.
