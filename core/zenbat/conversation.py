@@ -118,6 +118,8 @@ class Conversation(Struct, frozen=True):
     continue_final_message: bool = False
     tool_choice: str | JsonObject | None = None
     response_format: JsonObject | None = None
+    # A template finds these among the options.
+    documents: list[JsonObject] | None = None
     # The request's own reasoning effort. A template finds it among the options too.
     effort: str | None = None
     # Whether a Messages request turns thinking off. The effort that stands for this depends on the model.
@@ -139,6 +141,8 @@ class Conversation(Struct, frozen=True):
     edits_tools: bool = False
     images: list[Image] = field(default_factory=list)
     uncounted: list[Uncounted] = field(default_factory=list)
+    # The empty text blocks of a Messages request's turns. vLLM drops them, so they are in no message.
+    blanks: list[Uncounted] = field(default_factory=list)
     # For a caller that wants a render to give up early: what takes the place of limits.FREE_PROMPT_CHARS.
     free_prompt_chars: int | None = None
 
@@ -164,6 +168,8 @@ class Traits:
     drops_summaries: bool = False
     # Whether `add_special_tokens` puts the tokenizer's own start and end tokens around a prompt that is one text.
     is_framed: bool = True
+    # Whether `truncate_prompt_tokens` cuts the prompt.
+    truncates: bool = True
 
 
 class Segment(NamedTuple):

@@ -101,7 +101,9 @@ class Counter:
         """The count of a conversation whose prompt has this many tokens."""
         images = self.images(conversation)
         tokens = prompt_tokens + sum([image.tokens or 0 for image in images])
-        return Count.of(min(tokens, conversation.truncate_to or tokens), self.prompter.uncounted(conversation, images))
+        if conversation.truncate_to and self.prompter.traits.truncates:
+            tokens = min(tokens, conversation.truncate_to)
+        return Count.of(tokens, self.prompter.uncounted(conversation, images))
 
     def images(self, conversation: Conversation) -> list[Image]:
         """Each with the `tokens` that it adds to the prompt's, or with None if it cannot be counted."""

@@ -37,7 +37,8 @@ LATER = {"granite-embed-multi-97m", "minicpm5", "laguna", "glm5", "ufakzeka"}
 # One name for each way of splitting.
 NAMES = sorted(set({split: name for name, split in reversed(SPLITS.items()) if split.byte_level}.values()) - LATER)
 
-TEMPLATE = """{{ bos_token }}{% if tools %}{{ tools | tojson }}{{ tools[0].function.parameters | string }}{% endif %}
+TEMPLATE = """{{ bos_token }}{% if documents %}{{ documents[0].text }}{% endif %}
+{#- #}{% if tools %}{{ tools | tojson }}{{ tools[0].function.parameters | string }}{% endif %}
 {%- for m in messages %}<{{ m.role }} {{ m.name }}{{ m.tool_call_id }}>
 {%- if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}{{ m.content | trim }}
 {%- for call in m.tool_calls %}{{ call | tojson }}{% endfor %}{{ eos_token }}
@@ -118,8 +119,6 @@ def engine_count(client, body, format):
 def check_prompts(counter, client, number):
     outcomes = Counter()
     for _, body in islice(cases(0, ["chat"]), number):
-        # Only vLLM has this field.
-        body.pop("documents", None)
         if (expected := client.post("/apply-template", json=body).json().get("prompt")) is not None:
             try:
                 assert counter.render(read_request(body)) == f"<s>{expected}", body
@@ -155,6 +154,8 @@ AGENT_REQUESTS = {
         "messages": [user("Hi"), calling('{"n": 2.50}') | {"reasoning": "Dropped"}, user(texts("a", "b\u3000"))],
         "tools": [tool(parameters=SCHEMA, strict=True), tool("bare")],
         "reasoning_effort": "none",
+        "documents": [{"title": "Dropped", "text": "Dropped"}],
+        "truncate_prompt_tokens": 5,
     },
     "messages": {
         "system": texts(BILLING, "Rules", "More"),
@@ -165,7 +166,7 @@ AGENT_REQUESTS = {
             {"role": "system", "content": texts("Late", "rules")},
             {"role": "assistant", "content": "Well,"},
         ],
-        "tools": [{"name": "find", "input_schema": SCHEMA}],
+        "tools": [{"name": "find", "input_schema": SCHEMA}, {"name": "untyped", "input_schema": {"required": []}}],
         "thinking": {"type": "disabled"},
     },
     "responses": {
@@ -217,3 +218,8 @@ def test_what_llama_server_refuses(own_template, body, format, cause):
     assert engine_count(client, body, format) is None
     with pytest.raises(zenbat.FormatRefused, match=cause):
         counter.count(body, format)
+
+
+def test_an_empty_text_block_gets_no_count(own_template):
+    with pytest.raises(zenbat.FormatRefused, match=r"messages\[0\].content\[1\]: an empty text block"):
+        own_template[0].count([user(texts("a", "", "b"))], "messages")

@@ -35,6 +35,7 @@ class History(NamedTuple):
     images: list[Image]
     uncounted: list[Uncounted]
     tool_edits: list[ToolEdit]
+    blanks: list[Uncounted]
 
     def first(self, length: int) -> Self:
         lists: list[Any] = [items[: bisect_left(items, length, key=_origin)] for items in self[1:]]
@@ -45,8 +46,8 @@ class Builder:
     """Gathers one request. With `earlier`, which it takes over, the body holds only the messages that follow those."""
 
     def __init__(self, earlier: History | None = None) -> None:
-        self.history = earlier or History(0, [], [], [], [])
-        self.start, self.messages, self._images, self._uncounted, self.tool_edits = self.history
+        self.history = earlier or History(0, [], [], [], [], [])
+        self.start, self.messages, self._images, self._uncounted, self.tool_edits, self.blanks = self.history
         self._head: list[Message] = []
         self._tools: list[JsonObject] = []
         self._tool_paths: list[str] = []
@@ -119,8 +120,6 @@ class Builder:
         for key in ("messages", "tools"):
             if options.pop(key, None):
                 self.skip(f"chat_template_kwargs.{key}", f"an option cannot replace the {key}")
-        if (documents := settings.pop("documents", None)) is not None:
-            options["documents"] = documents
         if self._images and body.get("mm_processor_kwargs"):
             self.skip("mm_processor_kwargs", "images are counted by the model's own settings")
         self.skip_unknown(body, known, "")
@@ -139,6 +138,7 @@ class Builder:
             edits_tools=bool(self.tool_edits),
             images=self._images,
             uncounted=self._uncounted,
+            blanks=self.blanks,
             **settings,
         )
 

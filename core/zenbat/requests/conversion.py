@@ -28,8 +28,9 @@ class Conversion:
     def __call__(self, conversation: Conversation) -> Conversation:
         if self._traits.converts_itself:
             return replace(conversation, options={**self._defaults, **conversation.options})
-        messages = conversation.messages
+        messages, tools = conversation.messages, conversation.tools
         if conversation.format == "messages":
+            tools = list(map(_with_schema_type, tools))
             messages = [_as_one_text(m) if len(m.parts) > 1 and m.role in _JOINERS else m for m in messages]
         if conversation.format == "responses" and not self._traits.takes_items:
             messages = self._join_items(conversation)
@@ -45,10 +46,13 @@ class Conversion:
             for index in billed:
                 messages[index] = _without_billing_line(messages[index])
         effort = self._effort_without_thinking if conversation.thinking_disabled else conversation.effort
-        return replace(conversation, messages=messages, effort=effort, options=self._options(conversation, effort))
+        options = self._options(conversation, effort)
+        return replace(conversation, messages=messages, tools=tools, effort=effort, options=options)
 
     def _options(self, conversation: Conversation, effort: str | None) -> JsonObject:
         options = conversation.options
+        if conversation.documents is not None:
+            options = options | {"documents": conversation.documents}
         if effort is not None:
             options = {"enable_thinking": effort != "none", **options, "reasoning_effort": effort}
         if conversation.format == "responses" and not self._defaults:
@@ -117,6 +121,13 @@ class Conversion:
 
     def _try(self, messages: list[Message], effort: str | None = None) -> str | None:
         return self._show(self(Conversation(messages, effort=effort)))
+
+
+def _with_schema_type(tool: JsonObject) -> JsonObject:
+    schema = tool["function"]["parameters"]
+    if schema is None or "type" in schema:
+        return tool
+    return tool | {"function": tool["function"] | {"parameters": schema | {"type": "object"}}}
 
 
 def _as_one_text(message: Message) -> Message:

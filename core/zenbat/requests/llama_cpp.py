@@ -47,6 +47,8 @@ def kept_tools(conversation: Conversation) -> list[JsonObject]:
 
 
 def _from_messages(conversation: Conversation) -> Iterator[Message]:
+    if conversation.blanks:
+        raise FormatRefused(f"{conversation.blanks[0]}, which cannot be counted for llama-server; leave it out")
     messages = conversation.messages
     head = [message for message in messages[:1] if message.origin == TOP_LEVEL and message.role == "system"]
     if head or conversation.billing_line:

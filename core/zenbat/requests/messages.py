@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Part, ToolCall, kind_of
+from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Part, ToolCall, Uncounted, kind_of
 from zenbat.errors import InvalidRequest
 from zenbat.images import base64_size, image_size
 from zenbat.requests import known_fields as known
@@ -80,6 +80,8 @@ def _read_turn(builder: Builder, role: str, content: Any, origin: int) -> None:
             parts.append(text)
             continue
         path = f"messages[{origin}].content[{position}]"
+        if kind == "text" and not block.get("text"):
+            builder.blanks.append(Uncounted(path, "an empty text block", origin))
         if kind == "tool_result" and role == "user":
             result = _read_result(builder, block.get("content"), path, origin)
             builder.messages.append(Message("tool", result, origin, False, None, (), block.get("tool_use_id") or ""))
@@ -181,8 +183,6 @@ def _read_tool(builder: Builder, tool: JsonObject, path: str) -> None:
         builder.skip(path, kind)
         return
     required(tool, "name", path)
-    if schema is not None and "type" not in schema:
-        schema = schema | {"type": "object"}
     builder.add_tool(tool | {"parameters": schema}, path)
     builder.skip_unknown(tool, known.ANTHROPIC_TOOL, path)
 

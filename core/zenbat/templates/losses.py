@@ -30,8 +30,7 @@ class Losses:
     def find(self, conversation: Conversation) -> list[Uncounted]:
         shapes = _shapes(conversation)
         doubtful = {*shapes, *([_TOOLS] if conversation.tools else [])} - self._safe_shapes(conversation.format)
-        documents = conversation.options.get("documents")
-        lost = self._lost(conversation, shapes, doubtful) if doubtful or documents else None
+        lost = self._lost(conversation, shapes, doubtful) if doubtful or conversation.documents else None
         found = list(dict.fromkeys([entry for _, entry in lost or ()]))
         if not self._traits.takes_items:
             found += _broken_arguments(conversation)
@@ -73,19 +72,21 @@ class Losses:
                 fields = fields | {"tools": [_renamed({"type": "function", "function": {}}, mark("its tools are"))]}
             return replace(message, parts=tuple(parts), calls=tuple(calls), fields=fields)
 
-        tools, options = conversation.tools, conversation.options
+        tools, documents = conversation.tools, conversation.documents
         if _TOOLS in doubtful:
             # A format may hold a deferred tool back on purpose.
             tools = [
                 tool if tool["function"].get("defer_loading") else _renamed(tool, marker(_TOOLS, path, "tools are"))
                 for tool, path in zip(tools, conversation.tool_paths, strict=False)
             ]
-        if options.get("documents"):
+        if documents:
             text = marker((), "documents", "documents are")
-            options = options | {"documents": [{"title": text, "text": text}]}
+            documents = [{"title": text, "text": text}]
         pairs = zip(conversation.messages, shapes, strict=True)
         messages = [mark_message(message, shape) if shape in doubtful else message for message, shape in pairs]
-        prompt = self._show(replace(conversation, messages=messages, tools=tools, options=options)) if marked else ""
+        prompt = (
+            self._show(replace(conversation, messages=messages, tools=tools, documents=documents)) if marked else ""
+        )
         if prompt is None:
             return None
         seen = set(_MARKER.findall(prompt))

@@ -41,7 +41,7 @@ class EdgeToken(NamedTuple):
 
 class LlamaCppRenderer(Traits):
     converts_itself = takes_items = True
-    is_framed = False
+    is_framed = truncates = False
 
     def __init__(self, default: str, tool_use: str | None, start: EdgeToken, end: EdgeToken) -> None:
         for check in _CHECKS:
