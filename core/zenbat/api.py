@@ -8,7 +8,7 @@ from typing import Any, overload
 lazy import asyncio
 
 from zenbat.counting import Count, Counter
-from zenbat.registry import Registry
+from zenbat.registry import ModelName, Registry
 lazy import zenbat.insight as insight
 lazy from zenbat.requests import Format, Request
 
@@ -16,7 +16,7 @@ lazy from zenbat.requests import Format, Request
 _lock = threading.RLock()
 
 
-def count(model: str, subject: str | Request | None = None, format: Format | None = None, **fields: Any) -> Count:
+def count(model: ModelName, subject: str | Request | None = None, format: Format | None = None, **fields: Any) -> Count:
     """The tokens of a text, or of a request: its body as a mapping or as JSON bytes, or a list of messages.
 
     In place of `subject`, this, `acount`, `explain` and `fit` take the keyword arguments of an SDK's `create()`.
@@ -25,24 +25,29 @@ def count(model: str, subject: str | Request | None = None, format: Format | Non
 
 
 async def acount(
-    model: str, subject: str | Request | None = None, format: Format | None = None, **fields: Any
+    model: ModelName, subject: str | Request | None = None, format: Format | None = None, **fields: Any
 ) -> Count:
     """`count` on a thread, where any download and load happen too."""
     return await asyncio.to_thread(count, model, subject, format, **fields)
 
 
 def explain(
-    model: str, subject: str | Request | None = None, format: Format | None = None, *, pieces: int = 0, **fields: Any
+    model: ModelName,
+    subject: str | Request | None = None,
+    format: Format | None = None,
+    *,
+    pieces: int = 0,
+    **fields: Any,
 ) -> insight.Explanation:
     """Where the tokens go. `pieces` asks for that many of the prompt's first tokens, as text."""
     return insight.explain(counter(model), _subject(model, subject, fields), format, pieces=pieces)
 
 
 @overload
-def fit(model: str, subject: str, budget: int | None = None) -> insight.Cut: ...
+def fit(model: ModelName, subject: str, budget: int | None = None) -> insight.Cut: ...
 @overload
 def fit(
-    model: str,
+    model: ModelName,
     subject: Request | None = None,
     budget: int | None = None,
     format: Format | None = None,
@@ -53,7 +58,7 @@ def fit(
     **fields: Any,
 ) -> insight.Fit: ...
 def fit(
-    model: str,
+    model: ModelName,
     subject: str | Request | None = None,
     budget: int | None = None,
     format: Format | None = None,
@@ -66,7 +71,7 @@ def fit(
     return insight.fit(counter(model), subject, budget, format, **options)
 
 
-def split(model: str, text: str, budget: int) -> list[str]:
+def split(model: ModelName, text: str, budget: int) -> list[str]:
     """Pieces of at most `budget` tokens that join to `text`."""
     return [piece.text for piece in insight.split(counter(model), text, budget)]
 
@@ -75,16 +80,18 @@ def compare(
     subject: str | Request, format: Format | None = None, *, models: Sequence[str] | None = None
 ) -> list[insight.Row]:
     """A row for each model. One that is unavailable, or refuses the request, is a marked row."""
+    if isinstance(models, str):
+        raise TypeError("models should be a list of names, not one name")
     return insight.compare(installed(), subject, format, models=models)
 
 
-def _subject(model: str, subject: str | Request | None, fields: dict[str, Any]) -> str | Request:
+def _subject(model: ModelName, subject: str | Request | None, fields: dict[str, Any]) -> str | Request:
     if subject is not None and fields:
         raise TypeError(f"unexpected keyword argument {next(iter(fields))!r}: give a subject or its fields, not both")
-    return {"model": model, **fields} if subject is None else subject
+    return {"model": str(model), **fields} if subject is None else subject
 
 
-def counter(model: str) -> Counter:
+def counter(model: ModelName) -> Counter:
     return installed().counter(model)
 
 

@@ -41,6 +41,11 @@ def count(hub, tmp_path):
     return run
 
 
+def download(hub, *names):
+    script = f"import huggingface_hub\nfor name in {names}: huggingface_hub.hf_hub_download('org/tiny', name)"
+    subprocess.run([sys.executable, "-c", script], env=environ | hub.env, check=True, capture_output=True)
+
+
 def failure(result):
     assert (result.returncode, result.stdout) == (1, "")
     return result.stderr.splitlines()[-1]
@@ -106,11 +111,30 @@ def test_no_network(count):
 
 
 def test_what_another_program_has_cached_serves_offline_once_it_is_whole(hub, count):
-    def download(*names):
-        script = f"import huggingface_hub\nfor name in {names}: huggingface_hub.hf_hub_download('org/tiny', name)"
-        subprocess.run([sys.executable, "-c", script], env=environ | hub.env, check=True, capture_output=True)
-
-    download("tokenizer.json", "chat_template.jinja", "config.json")
+    download(hub, "tokenizer.json", "chat_template.jinja", "config.json")
     assert "cannot ask the hub" in failure(count("org/tiny", HF_HUB_OFFLINE="1"))
-    download("tokenizer_config.json")
+    download(hub, "tokenizer_config.json")
     assert count("org/tiny", HF_HUB_OFFLINE="1").stdout == TOKENS
+
+
+def test_what_another_program_left_out_is_warned_of_and_fetched_once_the_hub_answers(hub, count, tmp_path):
+    vision = {"config.json": {"model_type": "qwen2_vl"}, "preprocessor_config.json": {"patch_size": 14}}
+    hub.publish("org/tiny", checkpoint(tmp_path / "two", FILES | vision))
+    download(hub, "tokenizer.json", "chat_template.jinja", "config.json", "tokenizer_config.json")
+    assert "only the cached files" in count("org/tiny", HF_HUB_OFFLINE="1").stderr
+    assert count("org/tiny").stdout == TOKENS
+    assert any(path.endswith("preprocessor_config.json") for path in hub.requests)
+
+
+def test_a_wildcard_does_not_swallow_a_repository_of_openais(hub, count, tmp_path):
+    hub.publish("openai/gpt-oss", tmp_path / "published")
+    checkpoint(tmp_path / "ours")
+    (tmp_path / "zenbat.toml").write_text("[aliases]\n'gpt-*' = 'ours'\n[models.ours]\nsource = 'ours'")
+    counts = [count(name, ZENBAT_CONFIG="zenbat.toml").stdout for name in ("openai/gpt-oss", "openai/gpt-5")]
+    assert counts == [TOKENS, "8\n"]
+
+
+def test_the_folder_that_an_error_names_for_a_revision_is_the_one_that_is_read(count, tmp_path):
+    assert "put its files in org/tiny@v2 " in failure(count("org/tiny@v2", HF_HUB_OFFLINE="1"))
+    checkpoint(tmp_path / "models/org/tiny@v2", FILES)
+    assert count("org/tiny@v2", HF_HUB_OFFLINE="1", ZENBAT_MODEL_DIR="models").stdout == TOKENS

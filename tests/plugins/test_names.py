@@ -37,6 +37,30 @@ def test_a_folder_in_the_library(tmp_path, monkeypatch):
     assert [zenbat.count(name, HI) for name in (str(tmp_path / "tiny"), "../tiny")] == [8, 8]
 
 
+def test_a_relative_name_follows_the_working_folder(tmp_path, monkeypatch):
+    registry, counts = discover(), []
+    for word in ("a", "bbb"):
+        checkpoint(tmp_path / word / "tiny", {"chat_template.jinja": word + TURNS})
+        monkeypatch.chdir(tmp_path / word)
+        counts.append(registry.counter("./tiny").count(HI))
+    assert counts == [len("a<user>hi"), len("bbb<user>hi")]
+
+
+def test_a_path_object_is_always_a_path(tmp_path, monkeypatch):
+    checkpoint(tmp_path / STARTER)
+    monkeypatch.chdir(tmp_path)
+    assert zenbat.count(Path(STARTER), messages=[{"role": "user", "content": "hi"}]) == len("<user>hi")
+
+
+def test_one_name_is_not_read_as_a_list_of_letters():
+    with pytest.raises(TypeError, match="list of names"):
+        zenbat.compare("x", models=STARTER)
+
+
+def test_an_alias_for_a_repository_says_what_it_needs():
+    assert "`source`" in discover(aliases={"q": "org/tiny"}).problems[0]
+
+
 def test_a_registered_id_wins_over_a_folder(tmp_path, monkeypatch):
     checkpoint(tmp_path / STARTER)
     monkeypatch.chdir(tmp_path)
@@ -99,9 +123,12 @@ def test_wildcards_and_ids_as_clients_send_them(name, model_id):
     assert (registry.resolve(name).id if name in registry else None) == model_id
 
 
-def test_a_repository_of_openais_is_not_taken_for_a_prefixed_id(tmp_path):
+@pytest.mark.parametrize("alias", ["small", "sm*"])
+@pytest.mark.parametrize("name", ["openai/small", "openai/small[1m]", "hosted_vllm/openai/small"])
+def test_a_repository_of_openais_is_not_taken_for_a_prefixed_id(tmp_path, alias, name):
     checkpoint(tmp_path / "openai/small")
-    assert discover(model_dir=tmp_path, aliases={"small": STARTER}).resolve("openai/small").id == "openai/small"
+    assert discover(model_dir=tmp_path, aliases={alias: STARTER}).resolve(name).id == "openai/small"
+    assert discover(model_dir=tmp_path, aliases={f"openai/{alias}": STARTER}).resolve(name).id == STARTER
 
 
 def test_sources_are_listed_and_a_bad_one_spoils_no_other(tmp_path):

@@ -64,17 +64,23 @@ def repository(name: str, *, needs_owner: bool = True) -> tuple[str, str | None]
 def find_on_hub(repo_id: str, revision: str | None, *, refresh: bool = False) -> Checkpoint:
     """At the commit that it was last used at, unless `refresh` asks the hub again."""
     listing = None if refresh else hub.remembered_listing(repo_id, revision)
+    is_partial = False
     try:
         listing = listing or hub.ask_for_listing(repo_id, revision)
     except ModelUnavailable:
         if refresh or not (listing := hub.snapshot_listing(repo_id, revision)):
             raise
-    return Checkpoint(HubRepo(repo_id, listing.commit), repo_id.rpartition("/")[2], listing.names)
+        is_partial = True
+    return Checkpoint(
+        HubRepo(repo_id, listing.commit), repo_id.rpartition("/")[2], listing.names, is_partial=is_partial
+    )
 
 
 def remember(name: str, found: Checkpoint | Path) -> None:
     """Lets a repository that has been built be found again with no network."""
-    if isinstance(found, Checkpoint) and isinstance(found.source, HubRepo) and (repo := repository(name)):
+    if isinstance(found, Path) or found.is_partial:
+        return
+    if isinstance(found.source, HubRepo) and (repo := repository(name)):
         listing = hub.Listing(found.source.revision, list(found.names))
         if hub.remembered_listing(*repo) != listing:
             hub.remember_listing(*repo, listing)

@@ -21,6 +21,10 @@ def build_model(
 ) -> Model:
     if isinstance(found, Path):
         return Model(model_id, **gguf_arguments(found), origin=found.name)
+    if found.is_partial:
+        notes.append(
+            "the hub cannot be asked, so only the cached files are read; one that is missing can change counts"
+        )
     arguments = model_arguments(found, partial(_claims, plugins), notes, **options)
     template = arguments["template"]
     if isinstance(template, JinjaTemplate) and not template.prepare:

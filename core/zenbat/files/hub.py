@@ -52,9 +52,10 @@ def ask_for_listing(repo_id: str, revision: str | None) -> Listing:
     try:
         info = huggingface_hub.model_info(repo_id, revision=revision, timeout=30)
     except Exception as error:
+        name = f"{repo_id}@{revision}" if revision else repo_id
         if _says_missing(error):
-            raise UnknownModel(f"{repo_id}@{revision}" if revision else repo_id, advice=_MISSING) from error
-        remedy = f"put its files in {repo_id} {IN_THE_MODEL_FOLDER}"
+            raise UnknownModel(name, advice=_MISSING) from error
+        remedy = f"put its files in {name} {IN_THE_MODEL_FOLDER}"
         raise _failure(f"cannot ask the hub for {repo_id}", repo_id, error, remedy) from error
     if not info.sha or not _COMMIT.fullmatch(info.sha):
         raise ModelUnavailable(f"the hub does not say which commit {repo_id} is at")

@@ -36,6 +36,8 @@ class Checkpoint:
     names: Collection[str]
     # The files that have been read so far, and so are needed to build its model again.
     read: set[str] = field(default_factory=set, compare=False)
+    # Whether `names` has only what another program downloaded, since the hub could not be asked.
+    is_partial: bool = False
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:

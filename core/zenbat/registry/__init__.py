@@ -1,6 +1,7 @@
 """Resolves names to models and their counters."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -28,6 +29,9 @@ logger = logging.getLogger("zenbat")
 
 _OTHER_NAMES = "give a registered id, a hub repository as OWNER/NAME, a folder or a .gguf file"
 
+type ModelName = str | os.PathLike[str]
+# A name, and the working folder that it was given in.
+type _Opened = tuple[str, str | None]
 # How a worker gets the model again: as it is declared, by its id from the plugins, or from its checkpoint.
 type _Recipe = Model | str | tuple[str, Checkpoint | Path]
 
@@ -60,8 +64,8 @@ class Registry:
         self._loader = Loader(self.store)
         self._chosen = {name.casefold(): chosen for name, chosen in self.settings.models.items()}
         self._names = Names()
-        self._opened: dict[str, Counter] = {}
-        self._opening: dict[str, threading.Lock] = {}
+        self._opened: dict[_Opened, Counter] = {}
+        self._opening: dict[_Opened, threading.Lock] = {}
 
         own = Plugin("Registry(models)", "this program", models=tuple(models))
         for plugin, model in settle_ids([*self.plugins, own], self.problems):
@@ -88,10 +92,11 @@ class Registry:
         settings = settings or Settings.load()
         return cls(settings=settings, plugins=discover_plugins(settings), on_demand=on_demand)
 
-    def counter(self, model_id: str) -> Counter:
-        return self._names.ids.get(model_id.casefold()) or self._opened.get(model_id) or self._find(model_id)
+    def counter(self, model_id: ModelName) -> Counter:
+        name = model_id if isinstance(model_id, str) else str(Path(model_id).absolute())
+        return self._names.ids.get(name.casefold()) or self._find(name)
 
-    def resolve(self, model_id: str) -> Model:
+    def resolve(self, model_id: ModelName) -> Model:
         return self.counter(model_id).model
 
     def store_for(self, model: Model) -> FileStore:
@@ -109,22 +114,41 @@ class Registry:
         return self._names.find(model_id) is not None
 
     def _find(self, name: str) -> Counter:
-        known = self._names.find(name)
-        # openai/NAME may be a repository of its own, though NAME is registered.
-        may_be_whole = name.lower().startswith("openai/") and name.casefold() not in self._names.aliases
-        if known and not (self._on_demand and may_be_whole and find_on_disk(name, self.settings.model_dir)):
-            return known
         if self._on_demand:
-            with self._opening.setdefault(name, threading.Lock()):
-                try:
-                    if counter := self._opened.get(name) or self._open(name):
-                        return self._opened.setdefault(name, counter)
-                except ModelUnavailable as error:
-                    raise ModelUnavailable(f"{name} is unavailable: {error}") from error
-                except UnknownModel as error:
-                    raise UnknownModel(error.model, self._names.similar(name), error.advice) from error
+            # A relative path is another model once the program has changed its working folder.
+            key = name, _working_folder()
+            try:
+                if counter := self._opened.get(key) or self._find_or_open(key):
+                    return counter
+            except ModelUnavailable as error:
+                raise ModelUnavailable(f"{name} is unavailable: {error}") from error
+            except UnknownModel as error:
+                raise UnknownModel(error.model, self._names.similar(name), error.advice) from error
+        elif known := self._names.find(name):
+            return known
         similar = self._names.similar(name)
         raise UnknownModel(name, similar, _OTHER_NAMES if self._on_demand and not similar else "")
+
+    def _find_or_open(self, key: _Opened) -> Counter | None:
+        name = key[0]
+        with self._opening.setdefault(key, threading.Lock()):
+            counter = self._opened.get(key)
+            if not counter and (counter := self._names.find(name)) and self._is_openais_own(name):
+                counter = None
+            counter = counter or self._open(name)
+            return counter and self._opened.setdefault(key, counter)
+
+    def _is_openais_own(self, name: str) -> bool:
+        """Whether `openai/` is the owner of a repository here, though what follows it leads to a registered model."""
+        if not (whole := self._names.unregistered_repository(name)):
+            return False
+        if self._names.is_spelled_out(name):
+            return find_on_disk(whole, self.settings.model_dir) is not None
+        # A wildcard such as gpt-* must not swallow openai/gpt-oss-20b, so this is worth asking the hub.
+        try:
+            return locate([whole], self.settings.model_dir) is not None
+        except UnknownModel:
+            return False
 
     def _open(self, name: str, model_id: str | None = None) -> Counter | None:
         if not (located := locate(spellings(name), self.settings.model_dir)):
@@ -179,6 +203,13 @@ class Registry:
             self.problems.append(f"{model_id} is unavailable: {cause}")
             broken = Unavailable(cause)
             return self._new_counter(model := Model(model_id, broken, broken, origin=source), model)
+
+
+def _working_folder() -> str | None:
+    try:
+        return os.getcwd()  # noqa: PTH109 - a Path would slow every count
+    except FileNotFoundError:
+        return None
 
 
 def _reduce_counter(settings: Settings, model_id: str, chosen: ModelSettings, recipe: _Recipe) -> tuple[object, ...]:

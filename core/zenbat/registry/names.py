@@ -28,7 +28,8 @@ class Names:
         if taken := self.ids.get(key) or self.aliases.get(key):
             raise ValueError(f"it already names {taken.model.id}")
         if not (counter := self.ids.get(target.casefold()) or self.upstream.get(target.casefold())):
-            raise UnknownModel(target, self.similar(target))
+            advice = "a repository or a folder first needs an id, with `source` in its table" if "/" in target else ""
+            raise UnknownModel(target, self.similar(target), advice)
         self.aliases[key] = counter
         if "*" in key:
             # The alias that spells out the most wins.
@@ -36,7 +37,22 @@ class Names:
         return counter
 
     def find(self, name: str) -> Counter | None:
-        keys = [spelling.casefold() for spelling in spellings(name)]
+        return self._first([spelling.casefold() for spelling in spellings(name)])
+
+    def is_spelled_out(self, name: str) -> bool:
+        """Whether it leads to a model with no help from a wildcard."""
+        return any(key in self.ids or key in self.aliases or key in self.upstream for key in spellings(name.casefold()))
+
+    def unregistered_repository(self, name: str) -> str | None:
+        """The spelling as openai/NAME, unless the name leads to a model before that prefix is dropped."""
+        keys = []
+        for spelling in spellings(name):
+            keys.append(key := spelling.casefold())
+            if key.startswith("openai/") and not key.endswith(_SUFFIX):
+                return None if self._first(keys) else spelling
+        return None
+
+    def _first(self, keys: list[str]) -> Counter | None:
         for key in keys:
             if counter := self.ids.get(key) or self.aliases.get(key):
                 return counter
