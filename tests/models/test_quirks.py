@@ -104,3 +104,10 @@ def test_arguments_nested_to_the_limit_are_counted(registry, model_id):
     counter = registry.counter(model_id)
     deep, flat = ([user("Hi"), calling('{"a":' * depth + "1" + "}" * depth)] for depth in (190, 1))
     assert counter.count(deep) > counter.count(flat) + 190
+
+
+def test_deepseek_drops_an_old_message_of_an_unknown_role(registry):
+    result = {"role": "tool", "tool_call_id": "c1", "content": "a"}
+    count = registry.counter("deepseek-ai/DeepSeek-V4-Flash-0731").count([{"role": "function", "content": "a"}, result])
+    # vLLM's count.
+    assert (count, [line.partition(":")[0] for line in count.uncounted]) == (92, ["messages[0]"])

@@ -6,6 +6,8 @@ from zenbat import Conversation, FormatRefused, JsonObject, Message, ToolCall, k
 from zenbat_models.deepseek.texts import AFTER_TOOLS, BEFORE_TOOLS, HIGH_EFFORT, MAX_EFFORT
 
 _GAP = "\n\n"
+# With old reasoning, the engine drops every earlier message of another role.
+_KEPT_ROLES = ("system", "user", "assistant", "latest_reminder", "direct_search_results")
 _TASKS = ("action", "query", "authority", "domain", "title", "read_url")
 
 
@@ -27,7 +29,7 @@ def render(conversation: Conversation) -> tuple[str, ...]:
     keep_all = not options.get("drop_thinking", True) or any(turn.tools for turn in turns)
     last_user = _last_user(turns)
     if thinking and not keep_all:
-        turns = [turn for index, turn in enumerate(turns) if turn.role != "developer" or index >= last_user]
+        turns = [turn for index, turn in enumerate(turns) if turn.role in _KEPT_ROLES or index >= last_user]
         last_user = _last_user(turns)
 
     out = ["<｜begin▁of▁sentence｜>", _preamble(options.get("reasoning_effort")) if thinking and turns else ""]
