@@ -1,13 +1,19 @@
 """Keys' limits, what an owner may do with keys, and suspension."""
 
-from contextlib import ExitStack
+import json
+from contextlib import ExitStack, closing
 
 import pytest
+from sqlalchemy import select
 
-from support.meter import CHARGE, Account, price
+from support.meter import CHARGE, Account, body_for, price
 from support.reference import STARTER
 from support.server import wait_for
 from support.upstream import CHAT, ENDPOINTS
+from zenbat import Settings
+from zenbat_meter.config import Config
+from zenbat_meter.ledger import Ledger
+from zenbat_meter.ledger.schema import accounts
 
 
 def send(account, method, path, /, **body):
@@ -143,3 +149,30 @@ def test_a_suspended_account_calls_no_model_and_keeps_its_balance(meter, account
     assert (account.get("/v1/account")["suspended"], account.balance()["spendable"]) == (True, 100_000 - CHARGE)
     suspend(False)
     assert account.post(CHAT).status_code == 200
+
+
+@pytest.mark.parametrize(("change", "status"), [("revoked", 401), ("expired", 401), ("suspended", 403)])
+def test_a_key_that_ends_while_its_body_arrives_calls_no_model(meter, account, change, status):
+    caller = meter.new_key(account.name, expires="2030-05-10T12:00:10Z")
+    ledger = Ledger(Config(Settings.load(meter.config)))
+
+    def has_arrived():
+        with ledger.database.reading() as connection:
+            return connection.scalar(select(accounts.c.minute_requests).where(accounts.c.name == account.name))
+
+    def slow_body():
+        yield b" "
+        wait_for(has_arrived)
+        match change:
+            case "revoked":
+                send(account, "DELETE", f"/v1/keys/{id_of(caller)}").raise_for_status()
+            case "expired":
+                meter.set_time("2030-05-10T12:00:10")
+            case "suspended":
+                meter.admin.patch(f"/accounts/{account.name}", json={"suspended": True}).raise_for_status()
+        yield json.dumps(body_for(CHAT)).encode()
+
+    with closing(ledger.database):
+        headers = caller.headers | {"content-type": "application/json"}
+        assert meter.server.client.post(CHAT, content=slow_body(), headers=headers).status_code == status
+    assert account.requests() == []

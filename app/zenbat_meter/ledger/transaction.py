@@ -73,6 +73,8 @@ class Transaction:
 
     def check_key(self, caller: Caller) -> None:
         """Reads the key afresh: a revoked one must not act while a cache catches up."""
+        if caller.limits.has_expired(self.now):
+            raise KeyRevoked
         if caller.key_id not in self._live_keys:
             if self.connection.scalar(_REVOKED_AT, {"key": caller.key_id}) is not None:
                 raise KeyRevoked
@@ -90,6 +92,10 @@ class Transaction:
         """Reserve the tokens or take the calls. Gives the request's ticket, if its upstream has a queue."""
         caller = reservation.caller
         account = self.accounts[caller.account_id]
+        # Its body may have taken a while since it arrived.
+        self.check_key(caller)
+        if account.suspended:
+            raise Suspended
         if reservation.calls:
             account.take_calls(reservation.calls, self._plan_of(account).calls_per_period)
         else:
