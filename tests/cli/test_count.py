@@ -137,6 +137,12 @@ def test_rows_as_csv_hold_no_formula(dataset):
     assert (rows[3]["file"], rows[3]["id"]) == ("'@rows.jsonl", "'=1+1\\x1b[2J")
 
 
+def test_rows_as_csv_hold_no_formula_where_cells_divide_at_semicolons(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"custom_id": "a;=1+1;b", "body": HELLO}))
+    lines = count("a.jsonl", "--rows", "csv", cwd=tmp_path).stdout.splitlines()
+    assert list(csv.reader(lines, delimiter=";"))[1][1] == "'=1+1"
+
+
 def test_several_requests_are_listed_by_file(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(HELLO))
     result = count("--chat", "a.json", "-", "gone.json", input=json.dumps(HELLO), cwd=tmp_path)

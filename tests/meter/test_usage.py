@@ -74,6 +74,12 @@ def test_the_operator_gets_the_same_report_in_every_way(meter, spender):
     assert [int(row["billed_tokens"]) for row in table] == [row["billed_tokens"] for row in report["data"]]
 
 
+def test_a_spreadsheet_that_divides_at_semicolons_finds_no_formula(meter, account):
+    meter.new_key(account.name, label="a; b;=1+1; @c;").post(CHAT)
+    reply = meter.server.get("/v1/usage?by=day,key&format=csv", headers=account.headers)
+    assert list(csv.reader(reply.text.splitlines(), delimiter=";"))[1][1:4] == [" b", "'=1+1", "' @c"]
+
+
 @pytest.mark.parametrize(
     "query", ["from=yesterday", "from=2030-05-11&to=2030-05-10", "to=2030-02-30", "by=colour", "by=", "format=xml"]
 )

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,8 @@ from zenbat_app.cli.terminal import printable
 PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 
 # A spreadsheet runs a cell that starts with one of these. Some take the full-width forms too.
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# In much of Europe, Excel starts a cell after each `;`.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 
 
 def plural(number: int, noun: str) -> str:
@@ -98,5 +100,4 @@ def _write_json_lines(batch: Batch) -> None:
 
 def _cell(text: str | None) -> str:
     """Text that stays text, in a terminal and in a spreadsheet."""
-    text = printable(text or "")
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return _FORMULA_START.sub("'", printable(text or ""))

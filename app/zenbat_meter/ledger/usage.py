@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from datetime import date, timedelta
 from typing import Any, cast
 
@@ -17,6 +18,8 @@ from zenbat_meter.ledger.views import UsageReport, UsageRow
 from zenbat_meter.pricing import spell_tokens
 
 _EPOCH = date(1970, 1, 1)
+# In much of Europe, Excel starts a cell after each `;`, even between the quotes of a later column.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 _GROUPS = frozendict(
     account=[accounts.c.name.label("account")],
     day=[daily_usage.c.day.label("day")],
@@ -106,7 +109,7 @@ def _usage_row(row: dict[str, Any]) -> UsageRow:
 
 def _as_cell(value: object) -> object:
     """A spreadsheet would run a text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠")) else value
+    return _FORMULA_START.sub("'", value) if isinstance(value, str) else value
 
 
 def _read_day(field: str, text: str) -> int:
