@@ -86,6 +86,15 @@ def test_each_file_counts_once_and_under_its_own_name(tmp_path):
     assert not any(source.error for source in find_sources([repo / "src/a.py", repo / "src", repo]))
 
 
+def test_hard_links_count_once(tmp_path):
+    make(tmp_path, {"a/a.log": "a", "a/copy": "a", "b/.keep": "", ".gitignore": "*.log\n"})
+    for name in ("a/first", "a/second", "b/third"):
+        (tmp_path / name).hardlink_to(tmp_path / "a/a.log")
+    assert found(tmp_path, tmp_path / "b/third") == ["a/copy", "a/first"]
+    sources = find_sources([tmp_path / "a/second", tmp_path / "a/first", tmp_path / "b"])
+    assert [(source.name, source.error) for source in sources] == [(str(tmp_path / "a/second"), None)]
+
+
 @pytest.mark.parametrize(
     ("globs", "expected"),
     [

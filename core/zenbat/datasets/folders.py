@@ -29,6 +29,8 @@ class _Finder:
         self._include, self._exclude = _globs(listed(reading.include)), _globs(listed(reading.exclude))
         # Real paths. Those of named files lead to the name that was given.
         self._seen: dict[Path, str | None] = {}
+        # By device and inode, the first real path of each file that has several.
+        self._hard_links: dict[tuple[int, int], Path] = {}
 
     def find(self, path: str) -> list[Source]:
         if path == STDIN:
@@ -42,7 +44,8 @@ class _Finder:
         # To give the very same name twice is to ask for it twice.
         if not self._is_wanted(Path(path).as_posix()) or self._seen.setdefault(real, path) != path:
             return []
-        return [Source(path, status.st_size if stat.S_ISREG(status.st_mode) else None)]
+        size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        return [Source(path, size)] if self._is_first_link(real, status) else []
 
     def _find_in_folder(self, path: str, real: Path) -> list[Source]:
         ignores = Ignores.above(real) if self._ignore else Ignores()
@@ -75,9 +78,13 @@ class _Finder:
                 # A pipe that merely lies in a folder might never end.
                 elif stat.S_ISREG(entry.stat().st_mode):
                     self._seen[target] = None
-                    yield Source(entry.path, entry.stat().st_size)
+                    if self._is_first_link(target, entry.stat()):
+                        yield Source(entry.path, entry.stat().st_size)
             except OSError as error:
                 yield Source(entry.path, 0, error.strerror)
+
+    def _is_first_link(self, real: Path, status: os.stat_result) -> bool:
+        return status.st_nlink < 2 or self._hard_links.setdefault((status.st_dev, status.st_ino), real) == real
 
     def _is_wanted(self, way: str, *, is_folder: bool = False) -> bool:
         if self._exclude and self._exclude.cover(way, is_folder=is_folder):
