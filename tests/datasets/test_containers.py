@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import pickle
 import random
+import subprocess
 import sys
 
 import pandas
@@ -222,6 +224,17 @@ def test_the_rows_that_fit_are_written_in_the_inputs_format(counter, tmp_path, s
     assert path.read_bytes() == before
 
 
+def test_workers_start_beside_pyarrows_threads_where_warnings_are_errors(counter, tmp_path):
+    pq.write_table(pa.table({"text": ["one two"] * 3_000}), tmp_path / "rows.parquet")
+    # In a process of its own, since one with other Python threads does not fork.
+    script = (
+        "import pickle, sys; from zenbat.datasets import count_dataset, sources; sources.BLOCK_BYTES = 1_000;"
+        "print(count_dataset(pickle.load(sys.stdin.buffer), sys.argv[1], workers=2).tokens)"
+    )
+    command = [sys.executable, "-W", "error", "-c", script, tmp_path / "rows.parquet"]
+    assert int(subprocess.check_output(command, input=pickle.dumps(counter))) == 3_000 * bare_count("one two")
+
+
 def test_the_shards_of_a_folder_are_written_to_one_file(counter, tmp_path):
     datasets.Dataset.from_dict({"text": TEXTS}).save_to_disk(str(tmp_path / "saved"), num_shards=2)
     count_dataset(counter, tmp_path / "saved", limit=100, write_fitting=tmp_path / "fit.arrow")
@@ -234,6 +247,7 @@ def test_the_shards_of_a_folder_are_written_to_one_file(counter, tmp_path):
         (["a.jsonl"], "a.jsonl", "it exists"),
         (["a.jsonl"], "link.jsonl", "it exists"),
         (["a.jsonl"], "gone/fit.jsonl", "its folder is missing"),
+        (["a.jsonl"], "a.txt/fit.jsonl", "its folder is missing"),
         (["a.jsonl"], "fit.parquet", "as JSON Lines"),
         (["a.jsonl", "a.csv"], "fit.jsonl", "mix JSON Lines and CSV"),
         (["a.csv", "b.csv"], "fit.csv", "another header"),

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -29,11 +30,20 @@ def run_in_processes(rows: RowCounter, tasks: Iterable[Task], workers: int) -> I
     memory.trim()
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (rows.counter, rows.reading))
     try:
+        if method == "fork":
+            _fork_workers(pool)
         yield from pool.map(_run, tasks, buffersize=3 * workers)
     except BrokenProcessPool as error:
         raise ZenbatError("a worker process ended abruptly; if memory ran out, use fewer workers") from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _fork_workers(pool: ProcessPoolExecutor) -> None:
+    """The first task forks them all. Python warns of pyarrow's native threads, which have handlers for a fork."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* is multi-threaded, use of fork", DeprecationWarning)
+        pool.submit(int)
 
 
 def _start(counter: Counter, reading: Reading) -> None:

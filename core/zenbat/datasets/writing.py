@@ -31,7 +31,7 @@ class FittingRows:
     def _obstacle(self, inputs: list[Source]) -> str | None:
         if self._path.exists(follow_symlinks=False):
             return "it exists, and the rows go only to a new file"
-        if not os.access(self._path.parent, os.W_OK):
+        if not (self._path.parent.is_dir() and os.access(self._path.parent, os.W_OK)):
             return "its folder is missing or read-only"
         for source in inputs:
             if source.error or source.size is None or not source.has_rows:
