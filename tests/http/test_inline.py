@@ -14,6 +14,7 @@ def test_a_small_request_is_counted_on_the_event_loop_unless_its_prompt_outgrows
     assert not on_loop(1)
     wait_for(lambda: on_loop(1), 20)
     assert not on_loop(100_000) and not on_loop(3_000_000)
+    assert server.post(TOKENIZE, chat("Where", "1") | {"metadata": [[]] * 100_000}).json()["tokens"] == 1
 
 
 def test_a_slow_count_takes_its_size_off_the_event_loop_until_that_size_is_quick_again(server):

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from zenbat import Conversation, Count, Counter, InvalidRequest, JsonObject, LimitExceeded, ModelUnavailable
 from zenbat.requests import Format, parse_body, read_request
+from zenbat.requests.json_body import count_values
 from zenbat.requests.schema import check
 from zenbat.requests.sessions import ParsedBody
 from zenbat_app.http.errors import ApiError, as_api_error, echo
@@ -28,6 +29,7 @@ MAX_TEXT_BYTES = 4_000_000
 QUICK_STREAK, QUICK_CPU_SECONDS, QUICK_SECONDS = 8, 0.05, 0.5
 # A request is not ordinary with more messages and tools, or if its prompt outgrows it by more.
 ORDINARY_ITEMS, ORDINARY_FRAMING_CHARS = 3_000, 20_000
+ORDINARY_VALUES, SAMPLE_STEP = 60_000, 251
 
 # msgspec does not take a subclass of int, such as Count, for an int.
 _encode = msgspec.json.Encoder(enc_hook=int).encode
@@ -51,7 +53,7 @@ class Call:
         # The model that the request names, once it is known to exist.
         self.counter: Counter | None = None
         self._parsed: ParsedBody | None = None
-        self._ordinary = self._on_loop = format is not None and len(raw) <= ORDINARY_BYTES
+        self._ordinary = self._on_loop = format is not None and _looks_ordinary(raw)
         # Each is four times the last, from 16 KiB. Slow bodies of one class leave the others on the event loop.
         self._size_class = (len(raw) >> 13).bit_length() // 2
         self._needed: list[tuple[Counter, bool, float | None]] = []
@@ -133,6 +135,11 @@ class Call:
             slow = thread_time() - cpu > QUICK_CPU_SECONDS or perf_counter() - started > QUICK_SECONDS
             if slow and self._ordinary and self.counter:
                 streaks[self.counter, self._size_class] = 0
+
+
+def _looks_ordinary(raw: bytes) -> bool:
+    """A format may spend microseconds on each JSON value. A sample shows well enough whether there are many."""
+    return len(raw) <= ORDINARY_BYTES and count_values(raw[::SAMPLE_STEP]) * SAMPLE_STEP <= ORDINARY_VALUES
 
 
 async def count_request(request: AnyRequest, raw: bytes, format: Format, counter: Counter) -> Count:

@@ -140,11 +140,8 @@ class ParsedBody:
             return
         blocks = self._repeated + self._new_blocks()
         # The bytes, the text read from them at up to four bytes a character, and an object for each value.
-        values = sum([block.values for block in blocks]) + count_values(self._unkept(blocks))
-        self._sessions.keep(key, _Session(blocks, history, 5 * len(self._raw) + 80 * values))
-
-    def _unkept(self, blocks: list[_Block]) -> bytes:
-        return self._raw[: self._start] + self._raw[self._start + sum([len(block.data) for block in blocks]) :]
+        size = _SEEN_ONCE.bytes + sum([5 * len(block.data) + 80 * block.values for block in blocks])
+        self._sessions.keep(key, _Session(blocks, history.first(sum([block.messages for block in blocks])), size))
 
     def _new_blocks(self) -> list[_Block]:
         """Each ends with a message, and starts where the one before ended."""
