@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -233,7 +234,9 @@ def test_a_terminal_gets_a_bar_and_standard_output_only_the_result(large):
 @pytest.mark.parametrize("ending", ["closed pipe", "interrupt", "kill"])
 def test_an_early_end_leaves_no_worker_and_no_traceback(large, ending):
     command = [ZENBAT, "count", "-m", STARTER, "--rows", "jsonl", "--workers", "2", large]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=heed_interrupts) as run:
         assert json.loads(run.stdout.readline())["line"] == 1
         if ending == "closed pipe":
             run.stdout.close()

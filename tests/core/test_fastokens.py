@@ -67,7 +67,7 @@ def hard_texts(encoder, vocabulary_size):
     texts += [
         f"x{unit * (70_001 if EVERY_CHARACTER else 3001)}y" for unit in ("a", " ", "\n", "_", "7", "你", "A", " \t")
     ]
-    ids = rng.sample(range(vocabulary_size), vocabulary_size if EVERY_CHARACTER else 20_000)
+    ids = rng.sample(range(vocabulary_size), vocabulary_size if EVERY_CHARACTER else min(vocabulary_size, 20_000))
     return texts + [encoder.decode(ids[start : start + 100]) for start in range(0, len(ids), 100)]
 
 

@@ -14,8 +14,6 @@ from zenbat_models.kimi.k26 import prepare
 DATA = Path(__file__).parents[1] / "data"
 FORMATS = {"/v1/tokenize": "chat", "/v1/messages/count_tokens": "messages"}
 MAKERS = ["makers/deepseek-v4-api", "makers/deepseek-v4-fixtures", "makers/kimi-k3"]
-# Its tools have no description, which the engine writes as null.
-NOT_THE_ENGINES = ["k3_tool_choice_allowed_tools"]
 
 
 def committed(model_id):
@@ -25,7 +23,7 @@ def committed(model_id):
 
 @pytest.mark.parametrize("name", ref.with_data([*ref.COMPLETE, ref.HY3, ref.LAGUNA, ref.MIMO_PRO, *MAKERS]))
 def test_every_vector(registry, name):
-    cases = [case for case in ref.vectors(name) if case["name"] not in NOT_THE_ENGINES]
+    cases = ref.vectors(name)
     assert cases
     for case in cases:
         body, format = case["body"], FORMATS[case["endpoint"]]

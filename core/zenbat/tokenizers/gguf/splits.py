@@ -64,7 +64,7 @@ _CASCADE = "|".join(rf"\s{{{count}}}(?!\S)" for count in (512, 256, 128, 64, 32,
 _THOUSANDS = r"(?<=\p{N})\p{N}{3}|(?:\A|(?<=\p{N}))\P{N}*+(?:\p{N}{1,2}(?=(?:\p{N}{3})*+(?!\p{N}))|\p{N}{3})"
 # The same in ASCII, but any other numeral stays with the group before it.
 _ODD_DIGITS = "(?<![0-9])[0-9]{1,2}(?=(?:[0-9]{3})*+(?![0-9]))"
-_ASCII_THOUSANDS = f"(?:{_ODD_DIGITS}|[0-9]{{3}}|[^0-9])(?:[^0-9]+(?:{_ODD_DIGITS})?)*"
+_ASCII_THOUSANDS = f"(?:{_ODD_DIGITS}|[0-9]{{3}}|(?=[^0-9]))(?:[^0-9]+(?:{_ODD_DIGITS})?)*"
 _ASIAN = (
     r"[\u4e00-\u9fff\u3400-\u4dbf\u8c48-\ufaff\u3040-\u30ff\uff65-\uff9f\u2f00-\u2fdf\u0e40-\u0eff\u1780-\u17ff"
     r"\u1000-\u109f\uaa60-\uaa7f\ua9e0-\ua9ff\uac00-\ud7af\u1100-\u11ff]+"
