@@ -11,7 +11,7 @@ import workloads
 
 import zenbat
 
-WARM_UP, BATCHES = 2, 15
+WARM_UP, BATCHES = 2, 5
 
 
 def has_files(registry, model):
