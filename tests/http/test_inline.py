@@ -22,6 +22,7 @@ def test_a_slow_count_takes_its_size_off_the_event_loop_until_that_size_is_quick
         return server.post(TOKENIZE, chat("Where", "1") | {"user": "u" * padding}).json()["tokens"] == 2
 
     wait_for(lambda: on_loop(300_000), 20)
+    assert not any(on_loop(600_000) for _ in range(12))
     server.post(TOKENIZE, chat("Where", "slow") | {"user": "u" * 300_000})
     for _ in range(10):
         on_loop(0)

@@ -27,6 +27,8 @@ MAX_TEXT_BYTES = 4_000_000
 # An ordinary request is counted on the event loop, as a thread would add a fifth or more to its cost. A plugin's format
 # may be slow, so a model's first counts are timed on a thread, and a slow one sends it back there.
 QUICK_STREAK, QUICK_CPU_SECONDS, QUICK_SECONDS = 8, 0.05, 0.5
+# The slowest text, random letters, takes about a microsecond a byte.
+LOOP_NEW_BYTES = 2**19
 # A request is not ordinary with more messages and tools, or if its prompt outgrows it by more.
 ORDINARY_ITEMS, ORDINARY_FRAMING_CHARS = 3_000, 20_000
 ORDINARY_VALUES, SAMPLE_STEP = 60_000, 251
@@ -121,6 +123,9 @@ class Call:
         started, cpu, streaks = perf_counter(), thread_time(), self.service.quick_streaks
         try:
             self._parsed = self.service.sessions.parse(self.raw, self.format) if self.format else None
+            if self._on_loop and self._parsed and self._parsed.new_bytes > LOOP_NEW_BYTES:
+                self._on_loop = False
+                raise Retry
             self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
             reply = function(self)
             if self._ordinary and self.counter:

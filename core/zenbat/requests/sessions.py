@@ -85,6 +85,10 @@ class ParsedBody:
             self._session = next(filter(None, map(sessions.find, self._keys())), None)
         self.fields = self._parse_rest() or parse_body(raw)
 
+    @property
+    def new_bytes(self) -> int:
+        return len(self._rest)
+
     def read(self) -> Conversation:
         reader, earlier = READERS[self._format], None
         if self._session and self._session.history and self._repeated:

@@ -5,7 +5,6 @@ import sys
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
@@ -22,7 +21,7 @@ _STRETCH_CHARS = 16_000
 # at any separator, and are kept at first sight.
 _OPENING_STRETCHES, _OPENING_SHARE = 3, 8
 # Up to this length, a text is its own key.
-_SHORT_CHARS = 64
+_SHORT_CHARS, _SHORT_KEPT = 64, 4096
 # A fragment of this length is most likely one message, so only its head is searched for a separator.
 _MESSAGE_CHARS, _HEAD_CHARS = range(2_000, 32_000), 100
 _ENTRY_BYTES = 800
@@ -93,7 +92,7 @@ class PromptCounter:
         self._stretch_chars = max(stretch_chars, longest)
         self._opening_chars = max(stretch_chars // _OPENING_SHARE, longest)
         self._hazards = tuple({ending for separator in separators for ending in _hazards(separator, encoder)})
-        self._count_short = lru_cache(maxsize=4096)(lambda segment: encoder.count(*segment))
+        self._short: dict[tuple[str, bool], int] = {}
 
     def count(self, prompt: Rendered) -> int:
         if not isinstance(prompt, list):
@@ -106,10 +105,22 @@ class PromptCounter:
         return (
             len(prompt)
             - len(segments)
-            + sum(map(self._count_short, [segment for segment in segments if len(segment[0]) <= _SHORT_CHARS]))
+            + self._count_short([segment for segment in segments if len(segment[0]) <= _SHORT_CHARS])
             + self._cache.count(self._encoder, plain, False, _OPENING_STRETCHES)
             + self._cache.count(self._encoder, stretches, True, _OPENING_STRETCHES)
         )
+
+    def _count_short(self, segments: Sequence[tuple[str, bool]]) -> int:
+        """The new ones go to the tokenizer together, as each call may be a hand-over to its thread."""
+        known = self._short
+        new = set(segments).difference(known)
+        for special in {flag for _, flag in new}:
+            texts = [text for text, flag in new if flag == special]
+            counts = self._encoder.count_each(texts, special)
+            # Replaced, never changed, since other threads read it.
+            known = known | {(text, special): tokens for text, tokens in zip(texts, counts, strict=True)}
+        self._short = known if len(known) <= _SHORT_KEPT else {}
+        return sum(map(known.__getitem__, segments))
 
     def _stretches(self, fragments: Fragments) -> Iterator[Fragments]:
         first, offset = 0, 0
