@@ -191,4 +191,8 @@ def _texts(message: Message) -> tuple[str, ...]:
 
 
 def _instructions(message: Message) -> str | None:
+    # vLLM loses a list of parts beside tools that do not fit its schema for a message.
+    functions = [tool.get("function") or {} for tool in (message.fields or {}).get("tools", ())]
+    if message.listed and any(None in (f.get("description", ""), f.get("parameters", "")) for f in functions):
+        return None
     return "".join(_texts(message)) if "text" in map(kind_of, message.parts) else None

@@ -111,3 +111,15 @@ def test_deepseek_drops_an_old_message_of_an_unknown_role(registry):
     count = registry.counter("deepseek-ai/DeepSeek-V4-Flash-0731").count([{"role": "function", "content": "a"}, result])
     # vLLM's count.
     assert (count, [line.partition(":")[0] for line in count.uncounted]) == (92, ["messages[0]"])
+
+
+def test_a_developer_messages_own_tools_pass_through_the_engines_schema(registry):
+    def declaring(description):
+        function = {"description": description, "name": "late"}
+        return [{"role": "developer", "content": texts("a"), "tools": [{"type": "function", "function": function}]}]
+
+    deepseek = registry.counter("deepseek-ai/DeepSeek-V4-Flash-0731")
+    assert '{"name": "late", "description": "a"}' in prompt(deepseek, declaring("a"))
+    count = registry.counter("openai/gpt-oss-20b").count(declaring(None))
+    # vLLM's count.
+    assert (count, count.uncounted[0].partition(":")[0]) == (63, "messages[0]")

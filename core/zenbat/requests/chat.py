@@ -95,7 +95,7 @@ def _read_message(builder: Builder, sent: JsonObject, index: int) -> Message:
     elif role == "tool":
         call_id = get("tool_call_id")
     elif role == "developer" and get("tools") is not None:
-        fields = {"tools": sent["tools"]}
+        fields = {"tools": _in_schemas_order(sent["tools"])}
     if get("task") is not None:
         fields = {"task": sent["task"], **(fields or {})}
     if stands_for := _STANDS_FOR.get(role):
@@ -104,6 +104,23 @@ def _read_message(builder: Builder, sent: JsonObject, index: int) -> Message:
     return Message(
         role, parts, index, listed, reasoning, calls, call_id, get("name"), None, "message", fields, False, key
     )
+
+
+def _in_schemas_order(tools: list[JsonObject]) -> list[JsonObject]:
+    """The engine's schema orders the keys of a message's own tools. If one does not fit it, all stay as they are."""
+    functions = [tool.get("function") or {"description": None} for tool in tools]
+    if any(None in (function.get("description", ""), function.get("parameters", "")) for function in functions):
+        return tools
+    return [
+        _keys_first(
+            tool | {"function": _keys_first(function, "name", "description", "parameters", "strict")}, "function"
+        )
+        for tool, function in zip(tools, functions, strict=True)
+    ]
+
+
+def _keys_first(sent: JsonObject, *keys: str) -> JsonObject:
+    return {key: sent[key] for key in keys if key in sent} | sent
 
 
 def read_parts(builder: Builder, content: Any, parent: str, origin: int) -> tuple[str, ...]:
