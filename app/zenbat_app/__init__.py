@@ -11,6 +11,7 @@ lazy from zenbat_app.http.errors import AnthropicError, ApiError, ClientGone, Op
 lazy from zenbat_app.http.keys import Headers, invalid_key, presented_keys
 lazy from zenbat_app.http.service import Service
 lazy from zenbat_app.page import page_file
+lazy from zenbat_app.spreadsheet import text_cell
 
 __all__ = [
     "GRACE_SECONDS",
@@ -35,5 +36,6 @@ __all__ = [
     "presented_keys",
     "print_columns",
     "printable",
+    "text_cell",
     "with_settings",
 ]

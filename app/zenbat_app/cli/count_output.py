@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +10,9 @@ import click
 
 from zenbat.datasets import Batch, Row, Summary
 from zenbat_app.cli.terminal import printable
+from zenbat_app.spreadsheet import text_cell
 
 PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
-
-# A spreadsheet runs a cell that starts with one of these. Some take the full-width forms too.
-# In much of Europe, Excel starts a cell after each `;`.
-_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 
 
 def plural(number: int, noun: str) -> str:
@@ -100,4 +96,4 @@ def _write_json_lines(batch: Batch) -> None:
 
 def _cell(text: str | None) -> str:
     """Text that stays text, in a terminal and in a spreadsheet."""
-    return _FORMULA_START.sub("'", printable(text or ""))
+    return text_cell(printable(text or ""))

@@ -2,13 +2,13 @@
 
 import csv
 import io
-import re
 from datetime import date, timedelta
 from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Table, func, select
 
 from zenbat import InvalidRequest
+from zenbat_app import text_cell
 from zenbat_meter.errors import NotFound
 from zenbat_meter.ledger import Ledger
 from zenbat_meter.ledger.account import DAY
@@ -18,8 +18,6 @@ from zenbat_meter.ledger.views import UsageReport, UsageRow
 from zenbat_meter.pricing import spell_tokens
 
 _EPOCH = date(1970, 1, 1)
-# In much of Europe, Excel starts a cell after each `;`, even between the quotes of a later column.
-_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 _GROUPS = frozendict(
     account=[accounts.c.name.label("account")],
     day=[daily_usage.c.day.label("day")],
@@ -109,7 +107,7 @@ def _usage_row(row: dict[str, Any]) -> UsageRow:
 
 def _as_cell(value: object) -> object:
     """A spreadsheet would run a text that starts like a formula."""
-    return _FORMULA_START.sub("'", value) if isinstance(value, str) else value
+    return text_cell(value) if isinstance(value, str) else value
 
 
 def _read_day(field: str, text: str) -> int:
