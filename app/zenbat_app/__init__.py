@@ -2,6 +2,7 @@
 
 lazy from zenbat_app.cli.columns import print_columns
 lazy from zenbat_app.cli.options import config_option, json_option, with_settings
+lazy from zenbat_app.cli.spreadsheet import text_cell
 lazy from zenbat_app.cli.terminal import printable
 lazy from zenbat_app.hooks import Command, Extension, hookimpl
 lazy from zenbat_app.http.app import create_app
@@ -11,7 +12,6 @@ lazy from zenbat_app.http.errors import AnthropicError, ApiError, ClientGone, Op
 lazy from zenbat_app.http.keys import Headers, invalid_key, presented_keys
 lazy from zenbat_app.http.service import Service
 lazy from zenbat_app.page import page_file
-lazy from zenbat_app.spreadsheet import text_cell
 
 __all__ = [
     "GRACE_SECONDS",

@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from zenbat_app import plugin
+from zenbat_app.cli.commands import zenbat_commands
 from zenbat_app.cli.terminal import printable
 from zenbat_app.hooks import Command, Plugins
 lazy from zenbat import ZenbatError
@@ -17,7 +17,7 @@ lazy from zenbat import ZenbatError
 
 def _commands() -> Iterator[Command]:
     """Ours come first: no plugin displaces one, and running one spares the search for plugins."""
-    yield from (own := plugin.zenbat_commands())
+    yield from (own := zenbat_commands())
     yield from (command for command in Plugins().commands() if command not in own)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from zenbat.datasets import Batch, Row, Summary
+from zenbat_app.cli.spreadsheet import text_cell
 from zenbat_app.cli.terminal import printable
-from zenbat_app.spreadsheet import text_cell
 
 PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 

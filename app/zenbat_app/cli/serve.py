@@ -10,12 +10,12 @@ from pathlib import Path
 import click
 
 from zenbat import ModelUnavailable, Registry, Settings
+from zenbat_app.cli.logs import log_config
 from zenbat_app.cli.options import with_settings
+from zenbat_app.cli.workers import listen, run_workers
 from zenbat_app.hooks import Plugins
-from zenbat_app.http import server
 from zenbat_app.http.config import LogFormat, ServerConfig
 from zenbat_app.http.keys import configured_keys
-from zenbat_app.http.logs import log_config
 
 ALL = "all"
 STARTER = "SmolLM2-135M-Instruct"
@@ -99,13 +99,13 @@ def command(
         log_format=log_format,
         access_log=access_log,
     )
-    listener = server.listen(host, port)
+    listener = listen(host, port)
     plugins.prepare(settings)
     address, port, *_ = listener.getsockname()
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
     model_id = next(iter(config.preload), STARTER if STARTER in registry else "MODEL")
-    server.run(config, listener, lambda: click.echo(_banner(url, generated, no_keys, model_id)))
+    run_workers(config, listener, lambda: click.echo(_banner(url, generated, no_keys, model_id)))
 
 
 def _split(text: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Takes a counting request from its bytes to its reply. A route supplies the plain function in between."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter, thread_time
@@ -21,12 +21,12 @@ from zenbat.requests.schema import check
 from zenbat.requests.sessions import ParsedBody
 from zenbat_app.http.errors import ApiError, as_api_error, echo
 from zenbat_app.http.pool import ORDINARY_BYTES, unless_client_leaves
-from zenbat_app.http.service import AnyRequest, Service, require_key
+from zenbat_app.http.service import AnyRequest, Service
 
 MAX_TEXT_BYTES = 4_000_000
 # An ordinary request is counted on the event loop, as a thread would add a fifth or more to its cost. A plugin's format
 # may be slow, so a model's first counts are timed on a thread, and a slow one sends it back there.
-QUICK_STREAK, QUICK_CPU_SECONDS, QUICK_SECONDS = 8, 0.05, 0.5
+TRIALS, QUICK_CPU_SECONDS, QUICK_SECONDS = 8, 0.05, 0.5
 # The slowest text, random letters, takes about a microsecond a byte.
 LOOP_NEW_BYTES = 2**19
 # A request is not ordinary with more messages and tools, or if its prompt outgrows it by more.
@@ -52,12 +52,9 @@ class Call:
         self.request, self.raw, self.format = request, raw, format
         self.service = Service.of(request)
         self.body: JsonObject = {}
-        # The model that the request names, once it is known to exist.
-        self.counter: Counter | None = None
         self._parsed: ParsedBody | None = None
         self._ordinary = self._on_loop = format is not None and _looks_ordinary(raw)
-        # Each is four times the last, from 16 KiB. Slow bodies of one class leave the others on the event loop.
-        self._size_class = (len(raw) >> 13).bit_length() // 2
+        self._kind: Hashable = None
         self._needed: list[tuple[Counter, bool, float | None]] = []
 
     def find(self, model_id: str | None = None) -> Counter:
@@ -67,19 +64,21 @@ class Call:
         if name not in registry or path not in (counter := registry.counter(name)).endpoints:
             route = path.rpartition("/")[2]
             raise InvalidRequest(f"{route} is available for the hosted open models; unknown model: {echo(name)}")
-        return self.use(counter) if model_id is None else counter
-
-    def use(self, counter: Counter) -> Counter:
-        self.counter, self.request.scope["state"]["model"] = counter, counter.model.id
-        if self._on_loop and self.service.quick_streaks[counter, self._size_class] < QUICK_STREAK:
-            self._on_loop = False
-            raise Retry
+        if model_id is None:
+            self.request.scope["state"]["model"] = counter.model.id
         return counter
 
     def load(self, counter: Counter, *, chat: bool) -> Counter:
         """Call it before counting. `chat=False` leaves the template out."""
-        if self.unavailable([counter], chat=chat):
+        if not counter.is_loaded(chat=chat) and self.unavailable([counter], chat=chat):
             raise ModelUnavailable(counter.model.id)
+        # Each is four times the last, from 16 KiB. Slow bodies of one class leave the others on the event loop.
+        size_class = (len(self.raw) >> 13).bit_length() // 2
+        self._kind = counter, chat, size_class
+        # A text of the smallest class is presumed quick: on a thread it would wait for large ones.
+        if self._on_loop and self.service.trials.setdefault(self._kind, TRIALS if chat or size_class else 0):
+            self._on_loop = False
+            raise Retry
         return counter
 
     def unavailable(self, counters: Sequence[Counter], *, chat: bool, patience: float | None = None) -> list[Counter]:
@@ -94,7 +93,10 @@ class Call:
     def read(self) -> Conversation:
         return self._parsed.read() if self._parsed else read_request(self.body, "chat")
 
-    def count(self, counter: Counter, conversation: Conversation) -> Count:
+    def count(self, counter: Counter) -> Count:
+        """An error in the conversation ranks before one in the model's files."""
+        conversation = self.read()
+        self.load(counter, chat=True)
         if not self._ordinary:
             return counter.count_conversation(conversation)
         if len(conversation.messages) + len(conversation.tools) <= ORDINARY_ITEMS:
@@ -120,7 +122,7 @@ class Call:
 
     def _run[T](self, function: Callable[[Call], T]) -> T | ApiError | None:
         """An error is returned without its traceback, whose frames would keep the parsed body alive."""
-        started, cpu, streaks = perf_counter(), thread_time(), self.service.quick_streaks
+        started, cpu, trials = perf_counter(), thread_time(), self.service.trials
         try:
             self._parsed = self.service.sessions.parse(self.raw, self.format) if self.format else None
             if self._on_loop and self._parsed and self._parsed.new_bytes > LOOP_NEW_BYTES:
@@ -128,8 +130,8 @@ class Call:
                 raise Retry
             self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
             reply = function(self)
-            if self._ordinary and self.counter:
-                streaks[self.counter, self._size_class] += 1
+            if self._ordinary and (left := trials.get(self._kind)):
+                trials[self._kind] = left - 1
             return reply
         except Retry:
             return None
@@ -138,8 +140,8 @@ class Call:
         finally:
             self.body, self._parsed = {}, None
             slow = thread_time() - cpu > QUICK_CPU_SECONDS or perf_counter() - started > QUICK_SECONDS
-            if slow and self._ordinary and self.counter:
-                streaks[self.counter, self._size_class] = 0
+            if slow and self._ordinary and self._kind:
+                trials[self._kind] = TRIALS
 
 
 def _looks_ordinary(raw: bytes) -> bool:
@@ -149,7 +151,8 @@ def _looks_ordinary(raw: bytes) -> bool:
 
 async def count_request(request: AnyRequest, raw: bytes, format: Format, counter: Counter) -> Count:
     """For a plugin's route: counts a body as ours do, with a counter that is loaded."""
-    return await Call(request, raw, format).answer(lambda call: call.count(call.use(counter), call.read()))
+    request.scope["state"]["model"] = counter.model.id
+    return await Call(request, raw, format).answer(lambda call: call.count(counter))
 
 
 def counting_route(
@@ -162,12 +165,15 @@ def counting_route(
 
     def decorate(function: Callable[[Call], object]) -> HTTPRouteHandler:
         async def handle(request: AnyRequest) -> ASGIResponse:
-            async with Service.of(request).body(request) as raw:
+            service = Service.of(request)
+            # Not as a guard: Litestar copies the handler for each, which is a tenth of a small request's cost.
+            await service.keys.check(dict(request.scope["headers"]))
+            async with service.body(request) as raw:
                 return ASGIResponse(body=await Call(request, raw, format).answer(lambda call: _encode(function(call))))
 
         reply = ResponseSpec(function.__annotations__["return"], generate_examples=False, description="The result")
         described: Any = {"operation_id": function.__name__, "summary": function.__doc__, "responses": {200: reply}}
-        return post(path, status_code=200, guards=[require_key], body=body, example=example, **described)(handle)
+        return post(path, status_code=200, body=body, example=example, **described)(handle)
 
     return decorate
 

@@ -1,6 +1,5 @@
 """One worker's state. A handler gets it with `Service.of(request)`."""
 
-from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from litestar import Request
 from litestar.connection import ASGIConnection
 
-from zenbat import Counter, Registry
+from zenbat import Registry
 from zenbat.requests.sessions import Sessions
 from zenbat_app.hooks import Plugins
 from zenbat_app.http.body import declared_size, json_chunks
@@ -35,7 +34,8 @@ class Service:
         self.load = self.loads.load
         self.run = Pool().run
         self.sessions = Sessions()
-        self.quick_streaks: defaultdict[tuple[Counter, int], int] = defaultdict(int)
+        # For each kind of request, how many more must be quick on a thread before the event loop takes them.
+        self.trials: dict[Hashable, int] = {}
         self.metrics = Metrics(config)
         self.readiness = Readiness(config, self.registry, self.loads)
         self._budget = BodyBudget()

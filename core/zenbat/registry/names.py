@@ -37,7 +37,7 @@ class Names:
         return counter
 
     def find(self, name: str) -> Counter | None:
-        return self._first([spelling.casefold() for spelling in spellings(name)])
+        return self.ids.get(name.casefold()) or self._first([spelling.casefold() for spelling in spellings(name)])
 
     def is_spelled_out(self, name: str) -> bool:
         """Whether it leads to a model with no help from a wildcard."""

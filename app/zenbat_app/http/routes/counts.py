@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
-from zenbat import Count, InvalidField, InvalidRequest, endpoints
+from zenbat import Counter, InvalidField, InvalidRequest, endpoints
 from zenbat.requests.chat_schema import ChatMessage, ChatSettings
 from zenbat.requests.messages_schema import MessagesRequest
 from zenbat.requests.responses_schema import ResponsesRequest
@@ -53,8 +53,8 @@ def tokenize(call: Call) -> TokenizeReply:
     """Count a text or a Chat Completions request"""
     subject = check(_Subject, call.body)
     if (text := subject.get("text")) is None and subject.get("messages") is not None:
-        count = _count(call)
-        return {"model": call.find().model.id, "tokens": count, **uncounted(count.uncounted)}
+        count = call.count(counter := _find(call))
+        return {"model": counter.model.id, "tokens": count, **uncounted(count.uncounted)}
     counter = call.find()
     if text is None:
         raise InvalidRequest("send `text` or `messages`")
@@ -70,14 +70,14 @@ def count_tokens(call: Call) -> CountTokensReply:
     # On this route a missing model is an unknown one.
     if call.body.get("model") is None:
         call.body["model"] = ""
-    count = _count(call)
+    count = call.count(_find(call))
     return {"input_tokens": count, **uncounted(count.uncounted)}
 
 
 @counting_route(endpoints.INPUT_TOKENS, InputTokensRequest, {"input": "Hello"}, "responses")
 def input_tokens(call: Call) -> InputTokensReply:
     """Count an OpenAI Responses request"""
-    count = _count(call)
+    count = call.count(_find(call))
     return {"object": "response.input_tokens", "input_tokens": count, **uncounted(count.uncounted)}
 
 
@@ -85,10 +85,10 @@ def uncounted(parts: Sequence[str]) -> Uncounted:
     return {"uncounted": list(parts)} if parts else {}
 
 
-def _count(call: Call) -> Count:
-    """Errors rank as in the contract: a field of the wrong type, the model, the conversation, the model's files."""
+def _find(call: Call) -> Counter:
+    """By the contract, a field of the wrong type ranks before an unknown model."""
     try:
-        counter = call.find()
+        return call.find()
     except InvalidRequest as unknown:
         try:
             call.read()
@@ -96,8 +96,6 @@ def _count(call: Call) -> Count:
             if isinstance(error, InvalidField) and not isinstance(unknown, InvalidField):
                 raise
         raise
-    conversation = call.read()
-    return call.count(call.load(counter, chat=True), conversation)
 
 
 HANDLERS = (tokenize, count_tokens, input_tokens)

@@ -1,6 +1,6 @@
 """The app's own commands, which arrive as any plugin's do."""
 
-from zenbat_app import Command, hookimpl
+from zenbat_app.hooks import Command, hookimpl
 
 
 @hookimpl

@@ -26,8 +26,8 @@ lazy import tokenizers
 lazy import uvicorn
 
 from zenbat import InvalidSettings, ZenbatError, memory
+from zenbat_app.cli.logs import log_config
 from zenbat_app.http.config import GRACE_SECONDS, ServerConfig
-from zenbat_app.http.logs import log_config
 lazy from zenbat_app.http.app import create_app
 
 logger = logging.getLogger("zenbat.http")
@@ -47,7 +47,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise InvalidSettings(f"cannot listen on {host} port {port}: {cause}; choose with --host and --port") from None
 
 
-def run(config: ServerConfig, listener: socket.socket, on_started: Callable[[], None]) -> None:
+def run_workers(config: ServerConfig, listener: socket.socket, on_started: Callable[[], None]) -> None:
     """Until SIGTERM or Ctrl-C. A worker that dies is replaced."""
     context = multiprocessing.get_context("spawn")
     # Workers stop when this pipe closes, which it also does when we are killed.
