@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -66,6 +66,11 @@ def _family(pid):
     return [pid, *(member for child in children for member in _family(child))]
 
 
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def serve(*command, env=None):
     """Runs `command --host 127.0.0.1 --port PORT` until the block ends."""
@@ -75,9 +80,10 @@ def serve(*command, env=None):
     silent = subprocess.DEVNULL
     with subprocess.Popen(arguments, env=os.environ | QUIET | (env or {}), stdout=silent, stderr=silent) as process:
         try:
-            for _ in range(600):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
-                    break
+            deadline = time.monotonic() + 120
+            while not _is_listening(port):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"did not start: {' '.join(arguments)}")
                 time.sleep(0.1)
             yield Server(process.pid, port)
         finally:

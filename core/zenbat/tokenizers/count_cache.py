@@ -2,15 +2,12 @@
 
 import re
 import sys
-import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from operator import attrgetter
 from typing import NamedTuple
 
-from cachetools import LRUCache
-
+from zenbat.cache import SizedCache
 from zenbat.conversation import Fragments, Rendered
 from zenbat.tokenizers.encoder import Encoder
 from zenbat.tokenizers.spelling import any_of
@@ -24,57 +21,45 @@ _OPENING_STRETCHES, _OPENING_SHARE = 3, 8
 _SHORT_CHARS, _SHORT_KEPT = 64, 4096
 # A fragment of this length is most likely one message, so only its head is searched for a separator.
 _MESSAGE_CHARS, _HEAD_CHARS = range(2_000, 32_000), 100
-_ENTRY_BYTES = 800
 
 
 class _Entry(NamedTuple):
     subject: tuple[Encoder, bool, Fragments] | None
     tokens: int
-    size: int
 
 
-_SEEN_ONCE = _Entry(None, 0, _ENTRY_BYTES)
+_SEEN_ONCE = _Entry(None, 0)
 
 
-class CountCache:
+class CountCache(SizedCache[_Entry]):
     """The counts of the most recently used stretches, for all the models of a registry."""
 
     def __init__(self, max_bytes: int = 16 * 2**20) -> None:
-        self.entries = LRUCache[int, _Entry](max_bytes, getsizeof=attrgetter("size"))
-        self._lock = threading.Lock()
+        super().__init__(max_bytes)
 
     def count(self, encoder: Encoder, stretches: Sequence[Fragments], special: bool, opening: int = 0) -> int:
         """After the first `opening`, a new stretch is kept only if it follows a known one, or comes again: most unseen
         chats never do, and keeping their text costs more than it spares."""
-        keys = [hash((encoder, special, *_sample(stretch))) for stretch in stretches]
-        with self._lock:
-            found = list(map(self.entries.get, keys))
-        total, missed = 0, []
-        for index, (stretch, known) in enumerate(zip(stretches, found, strict=True)):
+        total, missed, follows_known = 0, [], False
+        for index, stretch in enumerate(stretches):
+            # Hashing all the text would cost as much as the rest of a request. Two that look alike can only miss.
+            sizes = tuple(map(len, stretch))
+            text = stretch[sizes.index(max(sizes))]
+            known = self.get(key := hash((encoder, special, sizes, text[:: len(text) // 32 + 1], text[-32:])))
             # The long fragments of a known history are the very same strings, so this reads little.
             if known and known.subject == (encoder, special, stretch):
                 total += known.tokens
             else:
-                missed.append(index)
-        if not missed:
-            return total
-        counts = encoder.count_each(["".join(stretches[index]) for index in missed], special)
-        with self._lock:
-            for index, tokens in zip(missed, counts, strict=True):
-                stretch, entry = stretches[index], _SEEN_ONCE
-                if index < opening or found[index] or (index and found[index - 1]):
-                    size = sum(map(sys.getsizeof, (stretch, *stretch))) + _ENTRY_BYTES
-                    entry = _Entry((encoder, special, stretch), tokens, size)
-                # One huge stretch must not push out all the others.
-                if entry.size <= self.entries.maxsize // 4:
-                    self.entries[keys[index]] = entry
+                missed.append((key, stretch, index < opening or follows_known or known is not None))
+            follows_known = known is not None
+        counts = encoder.count_each(["".join(stretch) for _, stretch, _ in missed], special) if missed else []
+        for (key, stretch, is_kept), tokens in zip(missed, counts, strict=True):
+            if is_kept:
+                size = sys.getsizeof(stretch) + sum(map(str.__sizeof__, stretch))
+                self.keep(key, _Entry((encoder, special, stretch), tokens), size)
+            else:
+                self.keep(key, _SEEN_ONCE, 0)
         return total + sum(counts)
-
-
-def _sample(stretch: Fragments) -> tuple[object, ...]:
-    """Hashing all its text would cost as much as the rest of a request. Two stretches that look alike can only miss."""
-    text = max(stretch, key=len)
-    return *map(len, stretch), text[:: len(text) // 32 + 1], text[-32:]
 
 
 class PromptCounter:

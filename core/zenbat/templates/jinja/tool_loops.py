@@ -4,16 +4,16 @@ A loop's text is kept under the values of all the variables that it reads, so it
 """
 
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from itertools import count
 from typing import Any
 
-from cachetools import LRUCache, cached
 from jinja2 import Environment, Undefined, meta, nodes
 from jinja2.visitor import NodeTransformer
 from msgspec import msgpack
+
+from zenbat.cache import SizedCache
 
 _TOOL_LISTS = ("tools", "tool_list")
 # These mean something else inside a call block, or give another value each time.
@@ -22,8 +22,7 @@ _UNSTEADY = frozenset(("caller", "kwargs", "varargs", "self", "strftime_now", "l
 
 class ToolLoops:
     def __init__(self, max_bytes: int = 8 * 2**20) -> None:
-        texts = LRUCache[bytes, str](max_bytes, getsizeof=lambda text: sys.getsizeof(text) + 400)
-        self._kept = cached(texts, key=lambda digest, write: digest, lock=threading.Lock())(lambda _, write: write())
+        self._texts = SizedCache[str](max_bytes)
         self._numbers = count()
 
     def wrap(self, template: nodes.Template, environment: Environment) -> None:
@@ -37,7 +36,8 @@ class ToolLoops:
         except TypeError, ValueError, OverflowError:
             # Such as a namespace, which the loop may change.
             return caller()
-        text: str = self._kept(digest, caller)
+        if (text := self._texts.get(digest)) is None:
+            self._texts.keep(digest, text := caller(), sys.getsizeof(text))
         return text
 
 
