@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct, field
 
+from zenbat.memo import Memo
+
 Format = Literal["chat", "messages", "responses"]
 JsonObject = dict[str, Any]
 
@@ -145,6 +147,8 @@ class Conversation(Struct, frozen=True):
     blanks: list[Uncounted] = field(default_factory=list)
     # For a caller that wants a render to give up early: what takes the place of limits.FREE_PROMPT_CHARS.
     free_prompt_chars: int | None = None
+    # For a caller that knows the request's session.
+    memo: Memo | None = None
 
     def path_of(self, origin: int) -> str:
         history, head = ("input", "instructions") if self.format == "responses" else ("messages", "system")

@@ -10,13 +10,15 @@ from zenbat.files.once import Once
 from zenbat.files.sources import Paths
 from zenbat.files.store import FoundFile
 from zenbat.images import ImageRule
+from zenbat.memo import Memo
 from zenbat.plugin.loading import Loader
 from zenbat.plugin.model import Model
 from zenbat.settings import Price
 from zenbat.templates import Renderer, Template
 from zenbat.tokenizers import Tokenizer
-from zenbat.tokenizers.count_cache import PromptCounter, choose_separator
+from zenbat.tokenizers.count_cache import PromptCounter
 from zenbat.tokenizers.encoder import Encoder
+from zenbat.tokenizers.stretches import choose_separators
 lazy from zenbat.requests import Request, read_request
 lazy from zenbat.requests.sdk import wire_body
 lazy from zenbat.templates.prompter import Prompter
@@ -86,7 +88,7 @@ class Counter:
 
     def count_conversation(self, conversation: Conversation) -> Count:
         before, prompt, after = self._framed(conversation)
-        return self.total(conversation, len(before) + self.count_prompt(prompt) + len(after))
+        return self.total(conversation, len(before) + self.count_prompt(prompt, conversation.memo) + len(after))
 
     def count_conversations(self, conversations: Sequence[Conversation]) -> list[Count]:
         """For conversations that will not come again: no part of their counts is remembered."""
@@ -135,11 +137,11 @@ class Counter:
         before, after = self._frame.value or self._frame.get(self.encoder.frame)
         return before, prompt, after
 
-    def count_prompt(self, prompt: Rendered) -> int:
+    def count_prompt(self, prompt: Rendered, memo: Memo | None = None) -> int:
         if not prompt:
             return 0
         try:
-            return self.prompts.count(prompt)
+            return self.prompts.count(prompt, memo)
         except _NOT_UNICODE:
             _refuse_surrogates(prompt_text(prompt))
             raise
@@ -206,7 +208,7 @@ class Counter:
 
     def _load_prompts(self) -> PromptCounter:
         samples = list(filter(None, map(self.prompter.show, long_samples())))
-        return PromptCounter(self.encoder, self._loader.cache, choose_separator(self.encoder, samples, SAMPLE_TURNS))
+        return PromptCounter(self.encoder, self._loader.cache, choose_separators(self.encoder, samples, SAMPLE_TURNS))
 
     def _load[T](self, part: Tokenizer | Template | ImageRule, load: Callable[[Paths], T]) -> T:
         try:

@@ -1,23 +1,14 @@
 """GLM-5.2. Thinks by default, at the effort Max."""
 
-from zenbat import Conversation, HubRepo, JinjaTemplate, LimitExceeded, Model, TokenizerJson, Variables, hookimpl
+from zenbat import HubRepo, JinjaTemplate, Model, TokenizerJson, hookimpl
 from zenbat_models._hosted import hosted
 
 REPO = HubRepo("zai-org/GLM-5.2", revision="b4734de4facf877f85769a911abafc5283eab3d9")
 TOKENIZER = REPO.file("tokenizer.json", sha256="19e773648cb4e65de8660ea6365e10acca112d42a854923df93db4a6f333a82d")
 TEMPLATE = REPO.file("chat_template.jinja", sha256="172dc74a35e1752df75ecfb2b2cf9326d2852bb1379868ebeec9571654489679")
 
-# The template searches all the tools for each reference.
-_MOST_LOOK_UPS = 1_000_000
-
-
-def _bound_references(variables: Variables, conversation: Conversation) -> None:
-    results = [item["content"] for item in variables["messages"] if item["role"] == "tool"]
-    if sum([len(content) for content in results if type(content) is list]) * len(conversation.tools) > _MOST_LOOK_UPS:
-        raise LimitExceeded(f"tool references times tools come to more than {_MOST_LOOK_UPS:,}")
-
 
 @hookimpl
 def zenbat_models() -> list[Model]:
-    template = JinjaTemplate(TEMPLATE, prepare=_bound_references)
+    template = JinjaTemplate(TEMPLATE)
     return [Model("GLM-5.2-3BIT-REAP", TokenizerJson(TOKENIZER), template, rules=hosted, context_length=1_048_576)]

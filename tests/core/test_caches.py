@@ -9,7 +9,8 @@ import zenbat
 from support import reference as ref
 from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, added, tokenizer_json, tool, user
 from zenbat.requests import read_request
-from zenbat.tokenizers.count_cache import CountCache, PromptCounter, separators
+from zenbat.tokenizers.count_cache import CountCache, PromptCounter
+from zenbat.tokenizers.stretches import separators
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 

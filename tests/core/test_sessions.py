@@ -1,6 +1,7 @@
 """A request whose history is known reads as it does alone."""
 
 import json
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -62,3 +63,42 @@ def test_a_known_history_in_another_place_is_not_taken_for_the_messages(shape):
     for _ in range(3):
         assert [check_session(sessions, known, "chat") for _ in range(2)][-1] is True
         check_session(sessions, (shape % history).encode(), "chat")
+
+
+SHARED = {"chat": ["tools"], "messages": ["tools", "system"], "responses": ["tools", "instructions"]}
+
+
+def agents_request(format, question, rules="Rules. " * 60):
+    function = {"name": "look", "description": rules, "parameters": {"type": "object", "default": 1}}
+    return {
+        "chat": {"messages": [user(question)], "tools": [{"type": "function", "function": function}]},
+        "messages": {
+            "messages": [user(question)],
+            "system": rules,
+            "tools": [{"name": "look", "input_schema": function}],
+        },
+        "responses": {"instructions": rules, "input": [user(question)], "tools": [{"type": "function", **function}]},
+    }[format]
+
+
+@pytest.mark.parametrize("format", SHARED)
+def test_conversations_that_share_tools_and_a_system_prompt_parse_them_once(format):
+    sessions = Sessions(block_bytes=1)
+    for number, rules in product(range(4), ["Rules. " * 60, "Rules. " * 61]):
+        raw = json.dumps(agents_request(format, f"Question {number}", rules)).encode()
+        parsed = sessions.parse(raw, format)
+        assert parsed.read() == read_request(raw, format)
+    assert parsed.new_bytes < 200
+
+
+@pytest.mark.parametrize("format", SHARED)
+@pytest.mark.parametrize("shape", ['{"metadata": %s, %s', "{%s, %s", "{%s1, %s"])
+def test_a_known_field_in_another_place_is_not_taken_for_the_requests(format, shape):
+    sessions, known = Sessions(block_bytes=1), agents_request(format, "Hi")
+    other = json.dumps(agents_request(format, "Hi", "Other rules"))
+    for name in SHARED[format] * 3:
+        check_session(sessions, json.dumps(known).encode(), format)
+        field = json.dumps({name: known[name]})
+        pair = (field, other[1:]) if "metadata" in shape else (field[1:-1], other[1:])
+        check_session(sessions, (shape % pair).encode(), format)
+        check_session(sessions, f'{{"a \\{field[1:-1]}, {other[1:]}'.encode(), format)

@@ -102,7 +102,8 @@ class Call:
         if len(conversation.messages) + len(conversation.tools) <= ORDINARY_ITEMS:
             with suppress(LimitExceeded):
                 chars = len(self.raw) + ORDINARY_FRAMING_CHARS
-                return counter.count_conversation(replace(conversation, free_prompt_chars=chars))
+                memo = self._parsed and self._parsed.memo and self._parsed.memo.for_model(counter)
+                return counter.count_conversation(replace(conversation, free_prompt_chars=chars, memo=memo))
         self._ordinary = self._on_loop = False
         raise Retry
 

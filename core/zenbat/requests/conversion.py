@@ -1,13 +1,16 @@
 """The steps of the engine's conversion to Chat Completions that depend on the model's format."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import groupby, pairwise
+from operator import is_
 from typing import Any
 
 from msgspec.structs import replace
 
 from zenbat.conversation import TOP_LEVEL, Conversation, JsonObject, Message, Part, Traits, kind_of, with_text
+from zenbat.memo import same_length
 from zenbat.requests.builder import BILLING_HEADER
 from zenbat.requests.responses_tools import flat_name
 
@@ -33,7 +36,7 @@ class Conversion:
             tools = list(map(_with_schema_type, tools))
             messages = [_as_one_text(m) if len(m.parts) > 1 and m.role in _JOINERS else m for m in messages]
         if conversation.format == "responses" and not self._traits.takes_items:
-            messages = self._join_items(conversation)
+            messages = self._joined(conversation)
         elif conversation.format == "messages" and conversation.images:
             messages = list(_images_after_results(messages))
         system = [index for index, message in enumerate(messages) if message.role == "system"]
@@ -60,37 +63,25 @@ class Conversion:
         # To the engine, these two values mean that an option is not set.
         return {**self._defaults, **{key: value for key, value in options.items() if value not in (None, "auto")}}
 
-    def _join_items(self, conversation: Conversation) -> list[Message]:
-        """Reasoning, text and calls in a row are one message, until a second reasoning or text starts the next."""
-        joined: list[Message] = []
-        calls: dict[int, list[Any]] = {}
+    def _joined(self, conversation: Conversation) -> list[Message]:
         names = {tool["function"]["name"] for tool in conversation.tools} if self._traits.shows_references else set()
-        for item in conversation.messages:
-            if item.role != "assistant":
-                if item.kind == "tool_search_output":
-                    joined.append(_as_references(item, names))
-                elif item.origin != TOP_LEVEL or item.parts != ("",):
-                    joined.append(item)
-                continue
-            last = joined[-1] if joined and joined[-1].role == "assistant" else None
-            if item.calls:
-                if last is None:
-                    joined.append(Message("assistant", (), item.origin))
-                calls.setdefault(len(joined) - 1, []).extend(
-                    [replace(c, name=flat_name(c.namespace, c.name), namespace=None) for c in item.calls]
-                )
-            elif item.reasoning is not None:
-                if last is None or last.reasoning is not None:
-                    joined.append(Message("assistant", (), item.origin, reasoning=item.reasoning))
-                else:
-                    joined[-1] = replace(last, reasoning=item.reasoning)
-            elif last is None or last.parts:
-                joined.append(Message("assistant", (str(item.parts[0]) if item.parts else "",), item.origin))
-            else:
-                joined[-1] = replace(last, parts=(str(item.parts[0]) if item.parts else "",))
-        for index, made in calls.items():
-            joined[index] = replace(joined[index], calls=tuple(made))
-        return joined
+        items, memo = conversation.messages, conversation.memo
+        if memo is None:
+            return _join_items(items, names)
+        # The instructions are read anew for each request.
+        head = items[:1] if items and items[0].role == "system" else []
+        items = items[len(head) :]
+        # Nothing is joined across an item of another role. At each, `ends` has the items and messages so far.
+        earlier_names, earlier, joined, ends = memo.kept.get(self) or (names, (), [], [(0, 0)])
+        same = same_length(is_, items, earlier) if names == earlier_names else 0
+        ends = ends[: bisect_left(ends, (same + 1,))]
+        done, joined = ends[-1][0], joined[: ends[-1][1]]
+        for is_reply, run in groupby(items[done:], lambda item: item.role == "assistant"):
+            joined += _join_items(alike := list(run), names)
+            done += len(alike)
+            ends += [] if is_reply else [(done, len(joined))]
+        memo.kept[self] = names, items, joined, ends
+        return _join_items(head, names) + joined
 
     @cached_property
     def _merges_system(self) -> bool:
@@ -121,6 +112,38 @@ class Conversion:
 
     def _try(self, messages: list[Message], effort: str | None = None) -> str | None:
         return self._show(self(Conversation(messages, effort=effort)))
+
+
+def _join_items(items: list[Message], names: set[str]) -> list[Message]:
+    """Reasoning, text and calls in a row are one message, until a second reasoning or text starts the next."""
+    joined: list[Message] = []
+    calls: dict[int, list[Any]] = {}
+    for item in items:
+        if item.role != "assistant":
+            if item.kind == "tool_search_output":
+                joined.append(_as_references(item, names))
+            elif item.origin != TOP_LEVEL or item.parts != ("",):
+                joined.append(item)
+            continue
+        last = joined[-1] if joined and joined[-1].role == "assistant" else None
+        if item.calls:
+            if last is None:
+                joined.append(Message("assistant", (), item.origin))
+            calls.setdefault(len(joined) - 1, []).extend(
+                [replace(c, name=flat_name(c.namespace, c.name), namespace=None) for c in item.calls]
+            )
+        elif item.reasoning is not None:
+            if last is None or last.reasoning is not None:
+                joined.append(Message("assistant", (), item.origin, reasoning=item.reasoning))
+            else:
+                joined[-1] = replace(last, reasoning=item.reasoning)
+        elif last is None or last.parts:
+            joined.append(Message("assistant", (str(item.parts[0]) if item.parts else "",), item.origin))
+        else:
+            joined[-1] = replace(last, parts=(str(item.parts[0]) if item.parts else "",))
+    for index, made in calls.items():
+        joined[index] = replace(joined[index], calls=tuple(made))
+    return joined
 
 
 def _with_schema_type(tool: JsonObject) -> JsonObject:

@@ -16,6 +16,7 @@ from zenbat.cache import SizedCache
 from zenbat.conversation import Conversation, Format, JsonObject
 from zenbat.errors import InvalidRequest
 from zenbat.limits import MAX_JSON_VALUES, MAX_MESSAGES
+from zenbat.memo import Memo
 from zenbat.requests import READERS
 from zenbat.requests.builder import Builder, History
 from zenbat.requests.json_body import count_values, parse_body
@@ -41,7 +42,8 @@ _NO_BLOCK = _Block(b"", 0, 0, 0)
 
 class _Session(NamedTuple):
     blocks: list[_Block]
-    history: History | None
+    history: History
+    memo: Memo
 
 
 class Sessions:
@@ -71,9 +73,14 @@ class ParsedBody:
     def new_bytes(self) -> int:
         return len(self._rest)
 
+    @property
+    def memo(self) -> Memo | None:
+        """None at a session's first request: most unseen chats never come again."""
+        return self._session.memo if self._session else None
+
     def read(self) -> Conversation:
         reader, earlier = READERS[self._format], None
-        if self._session and self._session.history and (known := self._repeated[-1].messages):
+        if self._session and (known := self._repeated[-1].messages):
             earlier = self._session.history.first(known)
         builder = Builder(earlier)
         try:
@@ -130,8 +137,10 @@ class ParsedBody:
     def _remember(self, history: History) -> None:
         # Finding the messages' bytes costs time, so the first body of a session leaves no blocks.
         blocks = self._repeated + self._new_blocks() if self._session else [_NO_BLOCK]
-        session, size = _Session(blocks[1:], history.first(blocks[-1].messages)), blocks[-1]
-        self._sessions.cache.keep(next(self._keys(), None), session, parsed_size(size.length, size.values))
+        session = _Session(blocks[1:], history.first(blocks[-1].messages), self.memo or Memo())
+        # The memo may hold all of the body.
+        size = parsed_size(len(self._raw), blocks[-1].values) if self._session else 0
+        self._sessions.cache.keep(next(self._keys(), None), session, size)
 
     def _new_blocks(self) -> list[_Block]:
         """Each ends with a message, and starts where the one before ended."""

@@ -84,9 +84,8 @@ class Losses:
             documents = [{"title": text, "text": text}]
         pairs = zip(conversation.messages, shapes, strict=True)
         messages = [mark_message(message, shape) if shape in doubtful else message for message, shape in pairs]
-        prompt = (
-            self._show(replace(conversation, messages=messages, tools=tools, documents=documents)) if marked else ""
-        )
+        trial = replace(conversation, messages=messages, tools=tools, documents=documents, memo=None)
+        prompt = self._show(trial) if marked else ""
         if prompt is None:
             return None
         seen = set(_MARKER.findall(prompt))
@@ -95,15 +94,16 @@ class Losses:
 
 def _shapes(conversation: Conversation) -> list[_Shape]:
     messages = conversation.messages
-    shapes: list[_Shape] = [
-        (m.sent_role or m.role, len(m.parts) > 1, len(m.calls) > 0, m.fields is None, m.kind == "message")
-        + (_RARE if m.parts and (m.listed or type(m.parts[0]) is not str) and _has_rare_parts(m) else ())
-        for m in messages
-    ]
+    shapes = conversation.memo.each(_shape, _shape, messages) if conversation.memo else list(map(_shape, messages))
     # A first system message may give way to a later one, so alone it has a shape of its own.
     if messages and messages[0].role == "system" and [m.role for m in messages].count("system") == 1:
         shapes[0] += ("alone",)
     return shapes
+
+
+def _shape(m: Message) -> _Shape:
+    shape = m.sent_role or m.role, len(m.parts) > 1, len(m.calls) > 0, m.fields is None, m.kind == "message"
+    return shape + _RARE if m.parts and (m.listed or type(m.parts[0]) is not str) and _has_rare_parts(m) else shape
 
 
 def _has_rare_parts(message: Message) -> bool:

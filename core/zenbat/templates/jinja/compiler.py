@@ -6,11 +6,15 @@ Any other object goes through the sandbox.
 """
 
 import re
+from typing import Any
 
 from jinja2 import nodes
 from jinja2.compiler import Frame
 from jinja2.idtracking import VAR_LOAD_PARAMETER
+from jinja2.parser import Parser
 
+from zenbat.templates.jinja.history_loops import RESUMED, mark_history_loops
+from zenbat.templates.jinja.inputs import Inputs
 from zenbat.templates.jinja.loops import enumerate_loops
 from zenbat.templates.jinja.output import OutputGenerator, may_escape
 
@@ -37,13 +41,37 @@ _RESOLVE_IN_PLACE = r"\1 = context.vars[\2] if \2 in context.vars else context.p
 
 class ShortcutCodeGenerator(OutputGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
-        self.environment.tool_loops.wrap(node, self.environment)  # type: ignore[attr-defined]
-        enumerate_loops(node)
-        super().visit_Template(node, frame)
+        environment: Any = self.environment
+        inputs = Inputs(node, environment)
+        environment.tool_loops.visit(node, inputs)
+        mark_history_loops(node.body, inputs, environment)
+        enumerate_loops(node, environment)
+        super().visit_Template(node.set_environment(environment), frame)  # type: ignore[arg-type]
+
+    def visit_For(self, node: nodes.For, frame: Frame) -> None:
+        if not (isinstance(marker := node.iter, nodes.Filter) and marker.name == RESUMED and marker.node):
+            super().visit_For(node, frame)
+            return
+        steps, node.iter = self.temporary_identifier(), (items := Parser(self.environment, "").free_identifier())
+        self.writeline(f"def {steps}({items.name}):")
+        self.indent()
+        self.writeline("if 0: yield None")
+        super().visit_For(node, frame)
+        self.outdent()
+        self.writeline(f"yield from environment.resume({steps}, ")
+        for value in (marker.node, *marker.args):
+            self._around(value, frame, "", ", ")
+        self.write(")")
+
+    def enter_frame(self, frame: Frame) -> None:
+        # No function takes the context, so a loop need not list its variables for one.
+        frame.loop_frame = False
+        super().enter_frame(frame)
 
     def writeline(self, x: str, node: nodes.Node | None = None, extra: int = 0) -> None:
-        """Jinja2 has no hook for the look-ups that it repeats at the top of a loop's body."""
-        super().writeline(_RESOLVE.sub(_RESOLVE_IN_PLACE, x), node, extra)
+        """Jinja2 has no hook for what it repeats at the top of a loop's body."""
+        if x != "_loop_vars = {}":
+            super().writeline(_RESOLVE.sub(_RESOLVE_IN_PLACE, x), node, extra)
 
     def visit_Name(self, node: nodes.Name, frame: Frame) -> None:
         ref = frame.symbols.ref(node.name)

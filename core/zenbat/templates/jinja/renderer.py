@@ -9,15 +9,17 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec.structs import replace
 
 from zenbat.conversation import Conversation, Fragments, JsonObject, Traits
-from zenbat.errors import FormatRefused
+from zenbat.errors import FormatRefused, LimitExceeded
 from zenbat.limits import PromptBudget
 from zenbat.templates.jinja.content_form import takes_lists
+from zenbat.templates.jinja.history_loops import MEMO
 from zenbat.templates.jinja.messages import merge_system, template_messages
 from zenbat.templates.jinja.sandbox import QuickEnvironment
 lazy from zenbat.templates.jinja import JinjaTemplate, Variables
 
 # As in transformers, whose rule for trimmed text depends on the final space.
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "
+_MOST_LOOK_UPS = 1_000_000
 _FAULTS = (TemplateError, TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 
 
@@ -67,14 +69,18 @@ class JinjaRenderer(Traits):
         messages, merged = conversation.messages, None
         if not messages:
             raise FormatRefused("the model's format needs at least one message")
-        if converts := not knows_developer and any(message.sent_role == "developer" for message in messages):
+        if converts := not knows_developer and "developer" in [message.sent_role for message in messages]:
             messages = [replace(m, sent_role=None, fields=None) if m.sent_role == "developer" else m for m in messages]
         if converts or declared.later_system == "merged":
             merged = merge_system(messages, as_lists=as_lists)
             conversation = replace(conversation, messages=merged or messages)
-        shaped = template_messages(conversation, as_lists=as_lists, result_joiner=declared.result_joiner)
+        # No other request may see what is edited below.
+        memo = None if declared.prepare or conversation.continue_final_message else conversation.memo
+        shaped = template_messages(conversation, as_lists=as_lists, result_joiner=declared.result_joiner, memo=memo)
         if merged:
-            shaped[0]["content"] = merged[0].parts[0]
+            shaped[0] = shaped[0] | {"content": merged[0].parts[0]}
+        if self.shows_references and tools:
+            _bound_look_ups(shaped, tools)
         final_text = _mark_the_end(shaped[-1]) if conversation.continue_final_message else None
 
         variables: Variables = {"documents": None, **declared.variables}
@@ -82,7 +88,7 @@ class JinjaRenderer(Traits):
         variables.update(messages=shaped, tools=tools, add_generation_prompt=conversation.add_generation_prompt)
         if declared.prepare:
             declared.prepare(variables, conversation)
-        fragments = run_template(template, variables, PromptBudget(conversation))
+        fragments = run_template(template, variables | {MEMO: conversation.memo}, PromptBudget(conversation))
         return fragments if final_text is None else _cut_at_the_end("".join(fragments), final_text)
 
     def render_as_is(self, variables: Variables) -> str:
@@ -102,8 +108,13 @@ def run_template(template: Template, variables: Variables, budget: PromptBudget)
     context = template.new_context(variables)
     try:
         for fragment in template.root_render_func(context):
-            fragments.append(fragment)
-            size += len(fragment)
+            if isinstance(fragment, str):
+                fragments.append(fragment)
+                size += len(fragment)
+            else:
+                # What a resumed loop wrote before.
+                fragments += fragment
+                size += sum(map(len, fragment))
             if size > limit:
                 budget.check(size)
                 limit = budget.limit
@@ -113,6 +124,13 @@ def run_template(template: Template, variables: Variables, budget: PromptBudget)
         # Macros make the context a cycle, which would hold the request's text until the next collection.
         context.vars.clear()
     return tuple(fragments)
+
+
+def _bound_look_ups(messages: list[JsonObject], tools: list[JsonObject]) -> None:
+    """A template searches all the tools for each reference."""
+    listed = [m["content"] for m in messages if m["role"] == "tool" and type(m["content"]) is list]
+    if sum(map(len, listed)) * len(tools) > _MOST_LOOK_UPS:
+        raise LimitExceeded(f"tool references times tools come to more than {_MOST_LOOK_UPS:,}")
 
 
 def _mark_the_end(message: JsonObject) -> str:

@@ -15,6 +15,7 @@ from jinja2.utils import Namespace, missing
 from zenbat.errors import FormatRefused
 from zenbat.limits import MAX_MESSAGES
 from zenbat.templates.jinja.compiler import ShortcutCodeGenerator
+from zenbat.templates.jinja.history_loops import LISTED, resume
 from zenbat.templates.jinja.loops import ENUMERATE
 from zenbat.templates.jinja.tool_loops import ToolLoops
 from zenbat.templates.json_text import to_json
@@ -53,7 +54,8 @@ class QuickEnvironment(ChatEnvironment):
         self.absent_key = cache(partial(self.undefined, None, {}))
         self.absent_name = cache(partial(self.undefined, None, missing))
         self.filters[ENUMERATE] = enumerate
-        self.tool_loops = ToolLoops()
+        self.filters[LISTED] = lambda items: items if type(items) is list else tuple(items)
+        self.tool_loops, self.resume = ToolLoops(), resume
 
     def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
         """Each render walks these twice, which in Jinja2's ChainMap costs as much as a short chat."""
