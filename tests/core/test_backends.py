@@ -91,6 +91,16 @@ def test_ranks_agree_with_tiktoken(ranked, text):
         assert counter.encoder.decode(ids) == text
 
 
+@given(st.lists(odd_text, max_size=3), st.booleans())
+def test_early_counts_of_ranks_agree_with_tiktoken(ranked, texts, special):
+    reference, cold, _ = ranked
+    texts = [*texts, " international<|end|>"]
+    expected = [
+        reference.encode(text, allowed_special="all" if special else set(), disallowed_special=()) for text in texts
+    ]
+    assert counter_of(cold.model).encoder.count_each(texts, special) == list(map(len, expected))
+
+
 def test_bad_ids_and_lone_surrogates_are_refused_by_every_engine(registry, ranked):
     for counter in (
         registry.counter(ref.STARTER),

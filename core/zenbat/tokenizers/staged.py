@@ -1,8 +1,7 @@
 """Starts on what loads soonest, and moves to a faster engine once its loading time pays off."""
 
 import threading
-from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -14,6 +13,7 @@ from zenbat.errors import ModelUnavailable
 from zenbat.tokenizers.definition import Definition
 from zenbat.tokenizers.encoder import Encoder, ForwardingEncoder
 from zenbat.tokenizers.spelling import to_byte_level
+from zenbat.tokenizers.token_index import TokenIndex, cached_index
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
 lazy from zenbat.memory import trim
 lazy from zenbat.tokenizers.fast import FastEncoder
@@ -25,7 +25,6 @@ _ALPHABET = to_byte_level(bytes(range(256)))
 _OTHER_SPELLINGS = ("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback")
 # Engines skip a line of merges that starts with this.
 _HEADER = "#version"
-_GRAM = 4
 _FAULTS = (msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError, OverflowError)
 # Past either, in all, compiling the whole is sooner.
 MOST_COUNTS, MOST_CHARS = 5, 100_000
@@ -76,7 +75,7 @@ class StagedEncoder(ForwardingEncoder):
             definition = self._define()
             if isinstance(self._stage, PartialBpe):
                 # Their many small objects must go first, or what is made meanwhile would pin their pages.
-                self._stage.tables = None
+                self._stage.index = None
                 try:
                     self._stage = (last and fast and FastEncoder.of(definition)) or JsonEncoder(definition)
                 except Exception as error:
@@ -128,16 +127,37 @@ class _Merge(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=Fal
     right: str
 
 
+def _index(vocab: msgspec.Raw, merges: msgspec.Raw) -> TokenIndex[str]:
+    try:
+        pairs = msgspec.json.decode(merges, type=list[_Merge])
+    except msgspec.ValidationError:
+        lines = msgspec.json.decode(merges, type=list[str])
+        pairs = [_Merge(*line.split(" ")) for line in lines if not line.startswith(_HEADER)]
+    vocabulary = msgspec.json.decode(vocab, type=dict[str, int])
+    return TokenIndex.of(vocabulary, (pair.left + pair.right for pair in pairs), (len(pair.left) for pair in pairs))
+
+
+class FirstCounts:
+    """Those that are done sooner with just the tokens that they can use."""
+
+    _counts = _chars = 0
+
+    def include(self, texts: Sequence[str]) -> bool:
+        self._counts += 1
+        self._chars += sum(map(len, texts))
+        return self._counts <= MOST_COUNTS and self._chars <= MOST_CHARS
+
+
 class PartialBpe:
     """Counts with just the part of a byte-level BPE that a text can use."""
 
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         # This shows the symbols that the model gets. Compiling it checks the file's other sections.
-        self.speller = self._compile(set(_ALPHABET), [])
+        self.speller = self._compile(_ALPHABET, [])
         self.added_tokens = self.speller.added_tokens
-        self.tables: tuple[dict[str, int], list[_Merge]] | None = None
-        self._counts = self._chars = 0
+        self.index: TokenIndex[str] | None = None
+        self._first_counts = FirstCounts()
 
     @classmethod
     def of(cls, definition: Definition) -> Self | None:
@@ -154,9 +174,7 @@ class PartialBpe:
 
     def count_each(self, texts: Sequence[str], special: bool) -> list[int] | None:
         """None where the whole vocabulary must count them."""
-        self._counts += 1
-        self._chars += sum(map(len, texts))
-        if self._counts > MOST_COUNTS or self._chars > MOST_CHARS:
+        if not self._first_counts.include(texts):
             return None
         ids = [token for text in texts for token in self.speller.encode(text, special)]
         try:
@@ -166,32 +184,14 @@ class PartialBpe:
         return encoder.count_each(texts, special)
 
     def _for_symbols(self, symbols: str) -> JsonEncoder:
-        """A merge can only make a token that the symbols spell. Such a token starts and ends with symbols that stand
-        in a row there, so that is the test; a few others pass it too, and do no harm."""
-        vocabulary, merges = self.tables = self.tables or self._read_tables()
+        tables = self._definition.tables
+        index = self.index = self.index or cached_index(_index, tables["vocab"], tables["merges"])
+        vocabulary = index.spelled_by(symbols + _ALPHABET)
         if not vocabulary.keys() >= set(symbols).intersection(_ALPHABET):
             raise ValueError("the engine drops a byte that has no token, which joins its neighbours")
-        longest = {symbols[start : start + _GRAM] for start in range(len(symbols))}
-        grams = {gram[:size] for gram in longest for size in range(2, _GRAM + 1)}
-        grams.update(_ALPHABET)
-        kept = {token for token in vocabulary if token[:_GRAM] in grams and token[-_GRAM:] in grams}
-        usable = [(merge.left, merge.right) for merge in merges if merge.right in kept and merge.left in kept]
-        if not all(left + right in vocabulary for left, right in usable):
-            raise ValueError("a merge makes an unknown token")
-        return self._compile(kept, [(left, right) for left, right in usable if left + right in kept])
+        return self._compile(vocabulary, index.merges_within(vocabulary))
 
-    def _read_tables(self) -> tuple[dict[str, int], list[_Merge]]:
-        tables = self._definition.tables
-        vocabulary = msgspec.json.decode(tables["vocab"], type=dict[str, int])
-        # The array takes only ids that an engine does.
-        if len(set(array("I", vocabulary.values()))) < len(vocabulary):
-            raise ValueError("tokens share an id")
-        with suppress(msgspec.ValidationError):
-            return vocabulary, msgspec.json.decode(tables["merges"], type=list[_Merge])
-        lines = msgspec.json.decode(tables["merges"], type=list[str])
-        return vocabulary, [_Merge(*line.split(" ")) for line in lines if not line.startswith(_HEADER)]
-
-    def _compile(self, tokens: set[str], merges: list[tuple[str, str]]) -> JsonEncoder:
+    def _compile(self, tokens: Iterable[str], merges: list[tuple[str, str]]) -> JsonEncoder:
         """Its ids are its own."""
         ids = {token: index for index, token in enumerate(tokens)}
         added = self._definition.sections.get("added_tokens") or []

@@ -3,7 +3,7 @@
 import binascii
 import json
 from collections.abc import Container, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,8 @@ from zenbat.errors import LimitExceeded
 from zenbat.tokenizers.definition import BYTE_LEVEL, Definition, added_token, split_steps
 from zenbat.tokenizers.encoder import AddedToken, Encoder
 from zenbat.tokenizers.spelling import to_byte_level
-from zenbat.tokenizers.staged import StagedEncoder
+from zenbat.tokenizers.staged import FirstCounts, StagedEncoder
+from zenbat.tokenizers.token_index import TokenIndex, cached_index
 from zenbat.tokenizers.tokenizer_json import COMPILES
 
 _CHARS_WORTH_COMPILING = 8_000_000
@@ -27,30 +28,50 @@ def read_named_tokens(config: Path) -> dict[str, int]:
 
 
 def load_ranks(path: Path, pattern: str, named: Mapping[str, int], reserved: int) -> Encoder:
-    ranks = _read_ranks(path)
-    unnamed = set(range(len(ranks), len(ranks) + reserved)) - set(named.values())
+    # Not tiktoken's loader, which keeps a copy under the path's name and would miss a changed file.
+    index = cached_index(_index, path.read_bytes())
+    unnamed = set(range(len(index.tokens), len(index.tokens) + reserved)) - set(named.values())
     special = dict(named) | {f"<|reserved_token_{token_id}|>": token_id for token_id in sorted(unnamed)}
-    first = _Tiktoken(pattern, ranks, special, named)
+    first = _Tiktoken(pattern, index, special, named)
     if not COMPILES:
         return first
-    define = partial(_as_definition, pattern, ranks, special)
+    define = partial(_as_definition, pattern, index, special)
     return StagedEncoder(path, define, first, _CHARS_WORTH_COMPILING, [_TRIAL, *special])
 
 
 class _Tiktoken(Encoder):
-    def __init__(self, pattern: str, ranks: dict[bytes, int], special: dict[str, int], named: Container[str]) -> None:
+    def __init__(self, pattern: str, index: TokenIndex[bytes], special: dict[str, int], named: Container[str]) -> None:
         self.added_tokens = [AddedToken(text, separates=text in named) for text in special]
-        self._encoding = tiktoken.Encoding("zenbat", pat_str=pattern, mergeable_ranks=ranks, special_tokens=special)
+        self._index = index
+        self._build = partial(tiktoken.Encoding, "zenbat", pat_str=pattern, special_tokens=special)
+        # A bad pattern must fail on loading.
+        self._build(mergeable_ranks={b"a": 0}, special_tokens={})
+        self._first_counts = FirstCounts()
         self._special_names = {token_id: text for text, token_id in special.items()}
         self._allowed = set(special)
 
+    @cached_property
+    def _encoding(self) -> tiktoken.Encoding:
+        return self._build(mergeable_ranks=dict(self._index.items()))
+
+    def warm(self) -> None:
+        self.encode("")
+
+    def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
+        if "_encoding" in vars(self) or not self._first_counts.include(texts):
+            return super().count_each(texts, special)
+        # tiktoken takes no empty vocabulary.
+        encoding = self._build(mergeable_ranks=self._index.spelled_by(f"{''.join(texts)} ".encode()))
+        return [len(self._encode(encoding, text, special)) for text in texts]
+
     def encode(self, text: str, special: bool = True) -> list[int]:
+        return self._encode(self._encoding, text, special)
+
+    def _encode(self, encoding: tiktoken.Encoding, text: str, special: bool) -> list[int]:
         # tiktoken would replace a lone surrogate, where the other engines refuse it.
         text.encode()
         try:
-            return self._encoding.encode(
-                text, allowed_special=self._allowed if special else set(), disallowed_special=()
-            )
+            return encoding.encode(text, allowed_special=self._allowed if special else set(), disallowed_special=())
         except BaseException as error:
             # Its regex engine gives up on a very long run, with a ValueError or a Rust panic.
             if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
@@ -74,17 +95,17 @@ class _Tiktoken(Encoder):
         return [table[token] for token in ids]
 
 
-def _read_ranks(path: Path) -> dict[bytes, int]:
-    # Not tiktoken's loader, which keeps a copy under the path's name and would miss a changed file.
-    words = path.read_text(encoding="utf-8-sig").split()
+def _index(file: bytes) -> TokenIndex[bytes]:
+    words = file.decode("utf-8-sig").split()
     ranks = dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
     if any(bytes([byte]) not in ranks for byte in range(256)):
         raise ValueError("it does not rank all 256 bytes")
-    return ranks
+    return TokenIndex.of(ranks)
 
 
-def _as_definition(pattern: str, ranks: dict[bytes, int], special: dict[str, int]) -> Definition:
+def _as_definition(pattern: str, index: TokenIndex[bytes], special: dict[str, int]) -> Definition:
     """The same vocabulary as a BPE in which any two tokens merge, in the order of the token that they make."""
+    ranks = dict(index.items())
     vocabulary = {to_byte_level(token): rank for token, rank in sorted(ranks.items(), key=lambda item: item[1])}
     merges = [
         (token[:cut], token[cut:])
