@@ -167,6 +167,21 @@ def test_csv_as_spreadsheets_save_it(counter, tmp_path, data):
     assert counts(counter, tmp_path / "a.csv") == [bare_count("one, two"), bare_count("three")]
 
 
+@pytest.mark.parametrize(
+    ("header", "delimiter"),
+    [('"the\nid",text', ","), ('"a, b\r\n\r\nc";"text\n"', ";"), ('id,"text', ",")],
+    ids=["one break", "several", "never closed"],
+)
+def test_a_csv_heading_may_hold_line_breaks(counter, tmp_path, header, delimiter):
+    data = f'{header}\n1{delimiter}"one"\n2{delimiter}two\n'.encode()
+    (tmp_path / "a.csv").write_bytes(data)
+    first = header.count("\n") + 2
+    rows = [(row.line, row.tokens) for row in count_rows(counter, tmp_path / "a.csv")]
+    assert rows == [(first, bare_count("one")), (first + 1, bare_count("two"))]
+    count_dataset(counter, tmp_path / "a.csv", write_fitting=tmp_path / "b.csv", limit=100)
+    assert (tmp_path / "b.csv").read_bytes() == data
+
+
 def test_a_bad_csv_row_names_its_line(counter, tmp_path):
     (tmp_path / "a.csv").write_bytes(b'id,text\n1,"one\ntwo"\n2,caf\xe9\n3,a,b\n4,"a"b\n5,three\n6,"open\n7,more\n')
     assert [(row.line, row.tokens or row.error[:22]) for row in count_rows(counter, tmp_path / "a.csv")] == [

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from zenbat.datasets import sources
@@ -19,6 +20,7 @@ lazy from zenbat.requests.dataset_rows import turns_in
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')
 # With one column there is no telling which of `,` and `;` a spreadsheet left unquoted, and neither divides anything.
 _NO_DELIMITER = "\0"
+_MOST_HEADER_LINES = 1000
 # Columns that hold either a string or messages. A cell has no type that would say which.
 _MAYBE_TURNS = ("prompt", "completion", "chosen", "rejected")
 
@@ -37,7 +39,7 @@ class _Table:
         csv.field_size_limit(max(csv.field_size_limit(), sources.MAX_ROW_BYTES))
         # A byte that is not UTF-8 spoils only its row. The wrapper is kept, since it closes the file when it goes.
         self._text = io.TextIOWrapper(reader.stream, "utf-8", "surrogateescape", newline="")
-        self._lines = iter(partial(self._text.readline, sources.MAX_ROW_BYTES + 1), "")
+        self._lines: Iterator[str] = iter(partial(self._text.readline, sources.MAX_ROW_BYTES + 1), "")
         self._held: list[str] = []
         self._line = 0
         # All that comes before the rows, as it stands in the file.
@@ -50,11 +52,23 @@ class _Table:
             if declared := _DECLARED.fullmatch(line):
                 delimiters = declared[1]
             elif line.strip(" \r\n,;\t"):
-                splits = {delimiter: next(csv.reader([line], delimiter=delimiter)) for delimiter in delimiters}
-                self._delimiter, self.header = max(splits.items(), key=lambda split: len(split[1]))
+                splits = {delimiter: self._split_header(line, delimiter) for delimiter in delimiters}
+                self._delimiter, (self.header, more) = max(splits.items(), key=lambda split: len(split[1][0]))
+                self.head += "".join(self._held[:more])
+                self._line += more
+                self._lines, self._held = chain(self._held[more:], self._lines), []
                 break
         if len(self.header) < 2:
             self._delimiter = _NO_DELIMITER
+
+    def _split_header(self, line: str, delimiter: str) -> tuple[list[str], int]:
+        """Its headings, and how many more lines they take. A quote that is not closed must swallow no rows."""
+        lines = islice(chain([line, *self._held], self._noting_lines()), _MOST_HEADER_LINES)
+        reader = csv.reader(lines, delimiter=delimiter, strict=True)
+        try:
+            return next(reader), reader.line_num - 1
+        except csv.Error:
+            return next(csv.reader([line], delimiter=delimiter)), 0
 
     def records(self) -> Iterator[_Record]:
         reader = csv.reader(self._noting_lines(), delimiter=self._delimiter, strict=True)
