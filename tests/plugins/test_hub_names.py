@@ -134,6 +134,17 @@ def test_a_wildcard_does_not_swallow_a_repository_of_openais(hub, count, tmp_pat
     assert counts == [TOKENS, "8\n"]
 
 
+def test_a_table_for_a_repository_that_is_not_on_this_machine_is_reported(hub, count, tmp_path):
+    checkpoint(tmp_path / "models/org/own")
+    tables = "[models.'org/Tiny']\n[models.'org/Own']\n[models.'org/tniy']"
+    (tmp_path / "zenbat.toml").write_text(f"model_dir = 'models'\n{tables}")
+    assert zenbat("pull", "org/tiny", env=hub.env, cwd=tmp_path).returncode == 0
+    hub.requests.clear()
+    result = count("org/tiny", ZENBAT_CONFIG="zenbat.toml")
+    warning = "warning: settings for an unknown model: org/tniy (if the name is right, run: zenbat pull org/tniy)\n"
+    assert (result.stdout, result.stderr, hub.requests) == (TOKENS, warning, [])
+
+
 def test_the_folder_that_an_error_names_for_a_revision_is_the_one_that_is_read(count, tmp_path):
     assert "put its files in org/tiny@v2 " in failure(count("org/tiny@v2", HF_HUB_OFFLINE="1"))
     checkpoint(tmp_path / "models/org/tiny@v2", FILES)

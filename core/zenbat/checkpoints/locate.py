@@ -52,6 +52,16 @@ def find_on_disk(name: str, model_dir: Path | None) -> Checkpoint | Path | None:
     return None
 
 
+def is_on_this_machine(name: str, model_dir: Path | None) -> bool:
+    """As a path, in the model folder or in the hub's cache. A repository's name may be in any letter case."""
+    paths = [expand_home(name)]
+    if repo := repository(name):
+        cached = hub.cache_folder(repo[0])
+        paths.append(folder_in_any_case(cached.parent, cached.name))
+        paths += [folder_in_any_case(model_dir, "@".join(filter(None, repo)))] if model_dir else []
+    return any(map(exists, paths))
+
+
 def repository(name: str, *, needs_owner: bool = True) -> tuple[str, str | None] | None:
     """The repository's id and the revision, if the name has that form."""
     match = _REPO.fullmatch(name)

@@ -22,7 +22,7 @@ from zenbat.registry.clashes import plugin_problems, settle_ids
 from zenbat.registry.names import Names, spellings
 from zenbat.registry.overrides import overridden
 from zenbat.settings import ModelSettings, Settings
-lazy from zenbat.checkpoints.locate import find_on_disk, locate, remember, repository
+lazy from zenbat.checkpoints.locate import find_on_disk, is_on_this_machine, locate, remember, repository
 lazy from zenbat.checkpoints.opening import build_model
 
 logger = logging.getLogger("zenbat")
@@ -188,8 +188,10 @@ class Registry:
             elif chosen.tables:
                 # Another package has a use for this model, though no plugin can count it.
                 listed[key] = self._new_counter(model := Model(model_id, tokenizer=None), model)
-            elif not repository(model_id) and not Path(model_id).exists():
-                self.problems.append(f"settings for an {UnknownModel(model_id, self._names.similar(model_id))}")
+            elif not is_on_this_machine(model_id, self.settings.model_dir):
+                # Only the hub could tell a slip from a repository that has not been used yet.
+                advice = f"if the name is right, run: zenbat pull {model_id}" if repository(model_id) else ""
+                self.problems.append(f"settings for an {UnknownModel(model_id, self._names.similar(model_id), advice)}")
 
     def _from_source(self, model_id: str, source: str) -> Counter:
         try:
