@@ -29,6 +29,8 @@ def test_the_vocabularies_of_llama_cpps_own_tests(name):
     encoder = counter_of(path).encoder
     assert encoder.count_each(texts, special=False) == list(map(len, expected))
     assert [encoder.encode(text, special=False) for text in texts] == expected
+    encoder.warm()
+    assert [encoder.encode(text, special=False) for text in texts] == expected
 
 
 def test_the_library_the_command_and_the_server(tmp_path):

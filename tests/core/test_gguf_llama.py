@@ -98,6 +98,35 @@ def test_vocabularies_in_sentencepieces_spelling(tmp_path, kind, name):
     }
     with both(tmp_path, keys) as (counter, client):
         check_texts(counter, client, ["<s>", "<|end|>", "<u>"], rounds=200)
+        counter.load(chat=False)
+        check_texts(counter, client, ["<s>", "<|end|>", "<u>"], rounds=200)
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_merged"), [("words", True), ("phrases", True), ("equal scores", False), ("lost letter", False)]
+)
+def test_sentencepiece_as_merges(tmp_path, shape, is_merged):
+    rng = random.Random(0)
+    groups = ["aAé", "1.^]-\\\n"] if shape == "words" else ["aAé1^]-\\\n"]
+    made = {lead + "".join(rng.choices(g, k=k)) for g in groups for lead in ("", "▁") for k in [1, 2, 3, 4] * 25}
+    made |= {"▁▁a", *(["]▁", "]▁a", "^▁", "\\▁▁"] if shape == "phrases" else [])}
+    plain = sorted({"▁", *"".join(groups), *made} - ({"é"} if shape == "lost letter" else set()))
+    ranks = rng.sample(range(len(plain)), len(plain))
+    scores = {
+        text: -float(rank // 50 if shape == "equal scores" else rank) for text, rank in zip(plain, ranks, strict=True)
+    }
+    scores |= {"▁" * length: -20.5 for length in range(2, 6)}
+    added = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    keys = {
+        "model": "llama",
+        "tokens": [*added, *scores],
+        "token_type": [2, CONTROL, CONTROL, *[6] * 256, *[NORMAL] * len(scores)],
+        "scores": [0.0] * len(added) + list(scores.values()),
+    }
+    with both(tmp_path, keys) as (counter, client):
+        counter.load(chat=False)
+        assert (counter.encoder._faster is not None) == is_merged
+        check_texts(counter, client, [*"".join(groups) * 5, *"▁      "], rounds=300)
 
 
 def chat_keys(template):

@@ -1,18 +1,26 @@
 """SentencePiece models."""
 
-from collections.abc import Collection, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import batched, groupby
+from string import whitespace
 
 from sentencepiece import SentencePieceProcessor
 
 from zenbat.tokenizers.encoder import AddedToken, Encoder
 from zenbat.tokenizers.spelling import any_of, from_piece
 
+# The model encodes this much in the time that a faster engine takes to load.
+_COLD_CHARS = 500_000
+# That engine would keep working memory for its longest word, which may be all of a stretch.
+_LONGEST_FAST = 1_000_000
+
 
 class SentencePieceEncoder(Encoder):
     """As in transformers and llama.cpp, text is split at added tokens, and each stretch between them is encoded alone.
 
     Of the added tokens, those `always_found` are not special, and those in `strip_after` take the spaces that follow.
+    `faster` may make of the model an engine that gives a stretch the same ids.
     """
 
     def __init__(
@@ -23,6 +31,7 @@ class SentencePieceEncoder(Encoder):
         always_found: Collection[str] = (),
         strip_after: Collection[str] = (),
         frame: tuple[list[int], list[int]] = ([], []),
+        faster: Callable[[SentencePieceProcessor], Encoder | None] | None = None,
     ) -> None:
         self._model = SentencePieceProcessor(model_proto=model)
         self._size: int = self._model.get_piece_size()
@@ -36,18 +45,33 @@ class SentencePieceEncoder(Encoder):
         self._found = {True: any_of(self._special_ids), False: any_of(always_found)}
         self._strip_after = frozenset(strip_after)
         self._frame = frame
+        self._make_faster = faster
+        self._faster: Encoder | None = None
+        self._chars_left = _COLD_CHARS
+        self._warming = threading.Lock()
         self.added_tokens = [AddedToken(text, separates=True) for text in self._special_ids]
 
     def encode(self, text: str, special: bool = True) -> list[int]:
         first, *rest = self._found[special].split(text)
-        ids: list[int] = self._model.encode(first.encode())
+        ids = self._encode_stretch(first)
         for token, stretch in batched(rest, 2, strict=True):
-            data = stretch.encode()
-            ids += [
-                self._special_ids[token],
-                *self._model.encode(data.lstrip() if token in self._strip_after else data),
-            ]
+            ids.append(self._special_ids[token])
+            ids += self._encode_stretch(stretch.lstrip(whitespace) if token in self._strip_after else stretch)
         return ids
+
+    def _encode_stretch(self, text: str) -> list[int]:
+        self._chars_left -= len(text)
+        if self._make_faster and self._chars_left < 0:
+            self.warm()
+        if self._faster and len(text) <= _LONGEST_FAST:
+            return self._faster.encode(text)
+        ids: list[int] = self._model.encode(text.encode())
+        return ids
+
+    def warm(self) -> None:
+        with self._warming:
+            if self._make_faster:
+                self._faster, self._make_faster = self._make_faster(self._model), None
 
     def frame(self) -> tuple[list[int], list[int]]:
         return self._frame

@@ -14,6 +14,7 @@ import msgspec
 from zenbat.tokenizers.definition import BYTE_LEVEL, Definition, added_token, split_steps
 from zenbat.tokenizers.encoder import Encoder, ForwardingEncoder
 from zenbat.tokenizers.gguf.header import read_header
+from zenbat.tokenizers.gguf.merges import as_merges, replace_step
 from zenbat.tokenizers.gguf.splits import CONTRACTION, Split
 from zenbat.tokenizers.gguf.vocabulary import TokenType, Vocabulary
 from zenbat.tokenizers.spelling import to_byte_level
@@ -37,12 +38,15 @@ def load_gguf(path: Path) -> Encoder:
             if CONTRACTION in "".join(vocabulary.split.patterns)
             else load_definition(path, definition)
         )
+    always_found = {text for text, special in added.items() if not special}
+    merges = partial(as_merges, found=always_found, adds_space=vocabulary.flag("add_space_prefix", True))
     return SentencePieceEncoder(
         _sentence_piece(vocabulary, types),
         {text: ids[text] for text in added},
-        always_found=[text for text, special in added.items() if not special],
+        always_found=always_found,
         strip_after=list(filter(vocabulary.strips_after, added)),
         frame=vocabulary.frame,
+        faster=merges if vocabulary.kind == "llama" else None,
     )
 
 
@@ -95,8 +99,8 @@ def _bpe(vocabulary: Vocabulary, split: Split, ids: dict[str, int], added: Mappi
         steps.append(BYTE_LEVEL)
         sections = {"decoder": BYTE_LEVEL}
     else:
-        decoders = [_replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-        sections = {"normalizer": _replace(" ", "▁"), "decoder": {"type": "Sequence", "decoders": decoders}}
+        decoders = [replace_step("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+        sections = {"normalizer": replace_step(" ", "▁"), "decoder": {"type": "Sequence", "decoders": decoders}}
     model = {"type": "BPE", "ignore_merges": split.whole_words, "byte_fallback": not split.byte_level}
     sections |= {
         "version": "1.0",
@@ -110,10 +114,6 @@ def _bpe(vocabulary: Vocabulary, split: Split, ids: dict[str, int], added: Mappi
         "model": model | {"vocab": ids, "merges": merges},
     }
     return Definition(msgspec.json.encode(sections))
-
-
-def _replace(old: str, new: str) -> dict[str, Any]:
-    return {"type": "Replace", "pattern": {"String": old}, "content": new}
 
 
 def _framing(vocabulary: Vocabulary) -> dict[str, Any]:
