@@ -4,6 +4,7 @@ The Harmony library declares the tools. It would write the messages too, but onl
 slowly, and with no count that could be kept for the next turn.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from functools import cache
@@ -20,6 +21,7 @@ from zenbat import (
     Claim,
     Conversation,
     FormatRefused,
+    JsonObject,
     Message,
     PythonTemplate,
     Segment,
@@ -39,6 +41,9 @@ _EFFORTS = ("low", "medium", "high")
 # The engine declares the last three only if it runs a server for them.
 _TOOL_TYPES = ("function", "web_search_preview", "code_interpreter", "container")
 _ITEMS = ("message", "reasoning", "reasoning_summary", "function_call", "function_call_output")
+# A long line of a description, and what stands for one. Its quote comes back escaped where the library writes JSON.
+_LINE, _MARK = re.compile(r"\S[^\r\n]{20,}\S"), "\ue000"
+_STAND_IN = re.compile(rf'{_MARK}([0-9]+)(\\?)"')
 
 _START, _END, _CALL = Segment("<|start|>"), Segment("<|end|>"), Segment("<|call|>")
 _ANALYSIS, _FINAL = "assistant<|channel|>analysis", "assistant<|channel|>final"
@@ -106,10 +111,25 @@ def _preamble(conversation: Conversation, instructions: str | None) -> Iterator[
 # An agent sends the same tools on every turn.
 @cached(LRUCache(1_000_000, getsizeof=len), key=lambda functions: sha256(functions.encode()).digest(), lock=Lock())
 def _declare(functions: str) -> str:
+    """The library would spend most of its time encoding the descriptions, so it is given numbers for their lines."""
+    numbers: dict[str, int] = {}
+
+    def shorten(value: JsonObject) -> JsonObject:
+        if isinstance(text := value.get("description"), str):
+            value["description"] = _LINE.sub(lambda line: f'{_MARK}{numbers.setdefault(line[0], len(numbers))}"', text)
+        return value
+
+    if _MARK in functions:
+        return _write_tools(json.loads(functions))
+    declared, lines = _write_tools(json.loads(functions, object_hook=shorten)), list(numbers)
+    return _STAND_IN.sub(lambda m: to_json(lines[int(m[1])])[1:-1] if m[2] else lines[int(m[1])], declared)
+
+
+def _write_tools(functions: list[JsonObject]) -> str:
     try:
         tools = [
             harmony.ToolDescription.new(function["name"], function["description"] or "", function["parameters"])
-            for function in json.loads(functions)
+            for function in functions
         ]
         content = harmony.DeveloperContent.new().with_function_tools(tools)
         ids = _encoding().render(harmony.Message.from_role_and_content(harmony.Role.DEVELOPER, content))

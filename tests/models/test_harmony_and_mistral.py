@@ -6,14 +6,17 @@ from base64 import b64encode
 from copy import deepcopy
 from importlib.resources import files
 
+import openai_harmony as library
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.tokens.tokenizers.base import SpecialTokens
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
 import zenbat
 from support.checkpoints import HI, byte_tokenizer, checkpoint
+from support.tiny import prompt
 from zenbat import insight
 from zenbat.testing import check
 from zenbat.testing.comparison import our_answer
@@ -21,6 +24,7 @@ from zenbat.testing.generator import Case
 from zenbat.testing.strategies import requests
 
 LIBRARY_DATA = files("mistral_common") / "data"
+DESCRIPTION_PARTS = [*["A line that is long enough to be set aside."] * 8, *' \n\r\t"\\\x01\x7f\x85\u2028é', '\ue0000"']
 CALL = {"id": "abcdefghi", "type": "function", "function": {"name": "look", "arguments": '{"at": "it"}'}}
 LOOP = {
     "messages": [
@@ -46,6 +50,11 @@ def harmony(tmp_path_factory):
     added = [{"id": 256 + index, "content": f"<|{name}|>", **flags} for index, name in enumerate(names)]
     contents = {"config.json": {"model_type": "gpt_oss"}, "tokenizer.json": byte_tokenizer() | {"added_tokens": added}}
     return counter_of(checkpoint(tmp_path_factory.mktemp("harmony"), contents))
+
+
+@pytest.fixture(scope="module")
+def encoding():
+    return library.load_harmony_encoding(library.HarmonyEncodingName.HARMONY_GPT_OSS)
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +103,20 @@ def test_harmony_drops_a_summary_of_reasoning(harmony):
     assert harmony.count({"input": [*HI, thought]}).uncounted == [
         "input[1]: a summary of reasoning is not in this model's format"
     ]
+
+
+@given(st.lists(st.lists(st.sampled_from(DESCRIPTION_PARTS), max_size=8).map("".join), min_size=3, max_size=3))
+def test_descriptions_are_declared_as_by_the_library(harmony, encoding, descriptions):
+    first, second, third = ({"description": text} for text in descriptions)
+    fields = {
+        "nested": {"type": "object", "properties": {"description": {"type": "string", **third}}, **second},
+        "either": {"oneOf": [{"type": "string", **second}, {"type": "number", **third}], **second},
+        "preset": {"type": "array", "default": [first], "examples": descriptions},
+    }
+    function = {"name": "look", "parameters": {"type": "object", "properties": fields, **third}, **first}
+    content = library.DeveloperContent.new().with_function_tools([library.ToolDescription(**function)])
+    expected = encoding.decode(encoding.render(library.Message.from_role_and_content(library.Role.DEVELOPER, content)))
+    assert expected in prompt(harmony, {"messages": HI, "tools": [{"type": "function", "function": function}]})
 
 
 def test_what_mistral_drops_from_a_call_is_listed(mistral):
