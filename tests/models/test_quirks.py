@@ -3,10 +3,13 @@
 import tracemalloc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import zenbat
 from support import reference as ref
 from support.tiny import calling, prompt, texts, tool, user
+from zenbat.requests import read_request
 
 pytestmark = ref.needs_data
 
@@ -47,6 +50,16 @@ def test_a_long_name_in_many_results_is_refused_before_it_fills_memory(registry)
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+@given(st.text("aZ09_.-' \n=é<|>", min_size=1, max_size=5))
+def test_a_kimi_k3_tag_has_the_ids_of_its_pieces(registry, name):
+    counter = registry.counter(ref.KIMI_K3)
+    encode = counter.encoder.encode
+    pieces = ["message", " role", '="', "user", '"', " name", '="', name, '"']
+    tag = [*encode("<|open|>"), *[id for piece in pieces for id in encode(piece, False)], *encode("<|sep|>")]
+    body = {"messages": [user("Hi") | {"name": name}], "reasoning_effort": "none"}
+    assert counter.encode_prompt(counter.render(read_request(body)))[: len(tag)] == tag
 
 
 def test_inkling_continues_no_message(registry):

@@ -1,8 +1,9 @@
 """Kimi K3's prompt format: a list of segments, each encoded alone. Only the format's own markers are special."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import groupby
+from itertools import batched, groupby
 
 from zenbat import COMPACT, Conversation, FormatRefused, JsonObject, Message, Segment, ToolCall, to_json
 
@@ -23,6 +24,8 @@ _RAW_JSON = (
 )
 _SCHEMA = "\nThe JSON data must match the following schema:\n```json\n{}\n```"
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "number", float: "number", type(None): "null", dict: "object"}
+# The tokenizer's pattern ends a word at each edge of such a value, so its whole tag may be one segment.
+_PLAIN_VALUE = re.compile(r"[A-Za-z0-9](?:[\w.-]{0,62}[A-Za-z0-9])?", re.ASCII)
 
 # A tag's name lies between two markers, so they may share a segment without changing how it is encoded.
 _OPEN_THINK = Segment("<|open|>think<|sep|>")
@@ -152,8 +155,11 @@ class _Writer:
 
 def _opening_tag(attribute: Callable[[str, str], list[Segment]], name: str, *attributes: str) -> list[Segment]:
     """`attributes` are keys and values in turn."""
+    pairs = list(batched(attributes, 2, strict=True))
+    if all(_PLAIN_VALUE.fullmatch(value) for _, value in pairs):
+        return [Segment(f"<|open|>{name}{''.join([f' {key}="{value}"' for key, value in pairs])}<|sep|>")]
     segments = [Segment(f"<|open|>{name}")]
-    for key, value in zip(attributes[::2], attributes[1::2], strict=True):
+    for key, value in pairs:
         segments += attribute(key, value)
     segments.append(_SEP)
     return segments
