@@ -10,8 +10,8 @@ from sentencepiece import SentencePieceProcessor
 from zenbat.tokenizers.encoder import AddedToken, Encoder
 from zenbat.tokenizers.spelling import any_of, from_piece
 
-# The model encodes this much in the time that a faster engine takes to load.
-_COLD_CHARS = 500_000
+# For each piece, the model encodes this much in the time that a faster engine takes to load.
+_COLD_CHARS = 20
 # That engine would keep working memory for its longest word, which may be all of a stretch.
 _LONGEST_FAST = 1_000_000
 
@@ -47,7 +47,7 @@ class SentencePieceEncoder(Encoder):
         self._frame = frame
         self._make_faster = faster
         self._faster: Encoder | None = None
-        self._chars_left = _COLD_CHARS
+        self._chars_left = _COLD_CHARS * self._size
         self._warming = threading.Lock()
         self.added_tokens = [AddedToken(text, separates=True) for text in self._special_ids]
 
