@@ -114,3 +114,10 @@ def test_several_fields_add_up(counter):
 )
 def test_a_row_of_no_usable_shape_says_why(toy_counter, row, cause):
     assert cause in count_one(toy_counter, row).error
+
+
+def test_a_cell_that_python_would_warn_of_is_read_in_silence(counter, tmp_path, recwarn):
+    (tmp_path / "a.csv").write_text("text\n['\\d']\n")
+    (row,) = count_rows(counter, tmp_path / "a.csv", reading=Reading(field=("text",)))
+    assert row.tokens == bare_count("['\\d']")
+    assert not [warning for warning in recwarn if warning.category is SyntaxWarning]

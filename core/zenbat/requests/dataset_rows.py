@@ -1,6 +1,7 @@
 """Finds the requests in a dataset's row: lines of batch files, and the shapes that trainers read."""
 
 import json
+import warnings
 from typing import Annotated, Any, NamedTuple
 lazy import ast
 
@@ -241,8 +242,10 @@ def _parsed(value: Any, place: str) -> Any:
     try:
         return json.loads(value)
     except (ValueError, RecursionError) as error:
+        # Python warns of an escape such as \d. `catch_warnings` is not safe among threads.
+        warnings.filterwarnings("ignore", category=SyntaxWarning, module=__name__)
         try:
-            return ast.literal_eval(value)
+            return ast.literal_eval(ast.parse(value.lstrip(" \t"), mode="eval", module=__name__))
         except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             raise InvalidField(f"{place}: the string is not valid JSON: {error}") from None
 
