@@ -62,21 +62,20 @@ class FastEncoder(JsonVocabulary):
                 self._fallback = JsonEncoder(zstd.decompress(self._fallback).decode())
             return self._fallback
 
-    def _encode(self, text: str, special: bool) -> Any:
-        return call_fastokens(partial(self._engine.encode, text, split_special_tokens=not special), len(text))
-
     def encode(self, text: str, special: bool = True) -> list[int]:
-        return self._exact().encode(text, special) if _misreads(text) else self._encode(text, special).ids
+        if _misreads(text):
+            return self._exact().encode(text, special)
+        encode = partial(self._engine.encode, text, split_special_tokens=not special)
+        ids: list[int] = call_fastokens(encode, len(text)).ids
+        return ids
 
     def count(self, text: str, special: bool = True) -> int:
-        return self._exact().count(text, special) if _misreads(text) else len(self._encode(text, special))
+        return self.count_each([text], special)[0]
 
     def count_each(self, texts: Sequence[str], special: bool = True) -> list[int]:
-        if len(texts) == 1:
-            return [self.count(texts[0], special)]
         if any(map(_misreads, texts)):
             return self._exact().count_each(texts, special)
-        # This copies the ids, but `encode` would hold the GIL for each text under 32 KB.
+        # `encode` builds masks beside the ids, and would hold the GIL for each text under 32 KB.
         encode = partial(self._engine.encode_batch_flat, texts, split_special_tokens=not special)
         ends = call_fastokens(encode, sum(map(len, texts)))[1]
         return [end - start for start, end in pairwise(memoryview(ends).cast("Q"))]
