@@ -27,7 +27,7 @@ NS = "{% set ns = namespace(n=0) %}"
 RESUMED = [
     "{% for m in items %}{{ loop.index0 }}{{ loop.index }}{{ loop.first }}{{ loop.last }}{{ m }}{{ x }}{% endfor %}",
     "{% for m in items %}{{ loop.previtem }}<{{ loop.nextitem }}{{ loop.previtem is defined }}{% endfor %}",
-    "{% for m in items %}{{ items[loop.index0 - 1] }}{{ items[loop.index0 + 1] }}{% endfor %}",
+    "{% for m in items %}{{ items[loop.index0 - 1] }}{{ items[loop.index0 + 1] }}{{ items[0] }}{% endfor %}",
     NS + "{% for m in items %}{% set ns.n = ns.n + 1 %}{% set ns.last = m %}{{ ns.n }}{% endfor %}{{ ns }}",
     NS + "{% set ns.n = x %}{% for m in items %}{{ ns.n }}{% endfor %}{% set ns.n = 9 %}",
     NS + "{% macro m(a) %}{% set ns.n = a %}{{ x }}{% endmacro %}{% for i in items %}{{ m(i) }}{% endfor %}{{ ns.n }}",

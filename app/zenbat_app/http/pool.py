@@ -1,6 +1,8 @@
 """The threads that count. Each cost has a share of them, so no request waits behind a much costlier one."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,9 +23,15 @@ def cost_of(size: int, *, costly: bool = False) -> str:
     return "huge" if size > LARGE_BYTES else "large" if size > ORDINARY_BYTES else "costly" if costly else "ordinary"
 
 
+def _give_way() -> None:
+    """With every core busy, the event loop would wait for these threads. Only on Linux is niceness a thread's own."""
+    if sys.platform == "linux":
+        os.nice(10)
+
+
 class Pool:
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(sum(THREADS.values()), "count")
+        self._threads = ThreadPoolExecutor(sum(THREADS.values()), "count", _give_way)
         self._shares = {cost: asyncio.Semaphore(threads) for cost, threads in THREADS.items()}
         self._untrimmed = 0
 

@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, chain
 from operator import eq
 from typing import Any, NamedTuple
@@ -38,28 +38,35 @@ class CountCache(SizedCache[_Entry]):
     def __init__(self, max_bytes: int = 16 * 2**20) -> None:
         super().__init__(max_bytes)
 
-    def count(self, encoder: Encoder, stretches: Iterable[Fragments], special: bool, opening: int = 0) -> list[int]:
-        """After the first `opening`, a new stretch is kept only if it follows a known one, or comes again: most unseen
-        chats never do, and keeping their text costs more than it spares."""
-        counts, missed, follows_known = list[int](), [], False
-        for index, stretch in enumerate(stretches):
-            # Hashing all the text would cost as much as the rest of a request. Two that look alike can only miss.
-            sizes = tuple(map(len, stretch))
-            text = stretch[sizes.index(max(sizes))]
-            known = self.get(key := hash((encoder, special, sizes, text[:: len(text) // 32 + 1], text[-32:])))
-            counts.append(known.tokens if known else 0)
-            if not known or known.subject != (encoder, special, stretch):
-                missed.append((index, key, stretch, index < opening or follows_known or known is not None))
-            follows_known = known is not None
-        counted = encoder.count_each(["".join(stretch) for _, _, stretch, _ in missed], special) if missed else []
-        for (index, key, stretch, is_kept), tokens in zip(missed, counted, strict=True):
-            counts[index] = tokens
-            if is_kept:
-                size = sys.getsizeof(stretch) + sum(map(str.__sizeof__, stretch))
-                self.keep(key, _Entry((encoder, special, stretch), tokens), size)
-            else:
-                self.keep(key, _SEEN_ONCE, 0)
-        return counts
+    def count(self, encoder: Encoder, stretches: Sequence[Fragments], special: bool, opening: int = 0) -> list[int]:
+        """The stretch after the first `opening` shows whether this history has been seen. If not, only that is noted:
+        most unseen chats never come again, and keeping their text costs more than it spares."""
+        keys = [_key(encoder, stretch, special) for stretch in stretches[: opening + 1]]
+        if len(keys) > opening and self.get(keys[-1]) is None:
+            self.keep(keys.pop(), _SEEN_ONCE, 0)
+        else:
+            keys += [_key(encoder, stretch, special) for stretch in stretches[opening + 1 :]]
+        counts = {
+            index: known.tokens
+            for index, known in enumerate(map(self.get, keys))
+            if known and known.subject == (encoder, special, stretches[index])
+        }
+        missed = [index for index in range(len(stretches)) if index not in counts]
+        if missed:
+            counts.update(
+                zip(missed, encoder.count_each(["".join(stretches[at]) for at in missed], special), strict=True)
+            )
+        for index in missed[: bisect_left(missed, len(keys))]:
+            size = sys.getsizeof(stretch := stretches[index]) + sum(map(str.__sizeof__, stretch))
+            self.keep(keys[index], _Entry((encoder, special, stretch), counts[index]), size)
+        return [counts[index] for index in range(len(stretches))]
+
+
+def _key(encoder: Encoder, stretch: Fragments, special: bool) -> int:
+    """Hashing all its text would cost as much as the rest of a request. Two stretches that look alike can only miss."""
+    sizes = tuple(map(len, stretch))
+    text = stretch[sizes.index(max(sizes))]
+    return hash((encoder, special, sizes, text[:: len(text) // 32 + 1], text[-32:]))
 
 
 class _Mark(NamedTuple):
@@ -98,7 +105,7 @@ class PromptCounter:
             return {start: self._count_segments(parts[first:last]), (last, 0): self._count_segments(parts[last:])}
         if start == (0, 0):
             stretches = self._cut(parts, _OPENING_STRETCHES)
-            counts = self._cache.count(self._encoder, stretches.values(), True, _OPENING_STRETCHES)
+            counts = self._cache.count(self._encoder, list(stretches.values()), True, _OPENING_STRETCHES)
         else:
             stretches = self._cut(parts, len(parts), start)
             counts = self._encoder.count_each(list(map("".join, stretches.values())), True)
@@ -114,7 +121,7 @@ class PromptCounter:
             - len(segments)
             + self._count_short([segment for segment in segments if len(segment[0]) <= _SHORT_CHARS])
             + sum(self._cache.count(self._encoder, plain, False, _OPENING_STRETCHES))
-            + sum(self._cache.count(self._encoder, chain.from_iterable(cut), True, _OPENING_STRETCHES))
+            + sum(self._cache.count(self._encoder, list(chain(*cut)), True, _OPENING_STRETCHES))
         )
 
     def _count_short(self, segments: Sequence[tuple[str, bool]]) -> int:

@@ -8,7 +8,7 @@ from compression import zstd
 from functools import partial
 from importlib.util import find_spec
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 lazy import fastokens
 

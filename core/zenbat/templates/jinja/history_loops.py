@@ -1,7 +1,7 @@
 """Resumes a loop over messages where the session's last request left it.
 
-It takes a loop at a template's top level whose steps see only their own item, the two beside it, and variables that
-hold plain data. Equal variables and equal items then give equal text, and leave equal namespaces behind.
+It takes a loop at a template's top level whose steps see only their own item, the two beside it, the first, and
+variables that hold plain data. Equal variables and equal items then give equal text and equal namespaces.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from zenbat.templates.jinja.loops import ITEMS, POSITIONS, asks_only_for, in_sco
 # A filter that gives a list as it is, one that the compiler turns into a call of `resume`, and a variable.
 LISTED, RESUMED, MEMO = "0listed", "0resumed", "0memo"
 _INDEX, _ONE = nodes.Getattr(nodes.Name("loop", "load"), "index0", "load"), nodes.Const(1)
-_NEAR = (nodes.Sub(_INDEX, _ONE), _INDEX, nodes.Add(_INDEX, _ONE))
+_NEAR = (nodes.Const(0), nodes.Sub(_INDEX, _ONE), _INDEX, nodes.Add(_INDEX, _ONE))
 
 type Steps = Callable[[Iterable[tuple[int, Any]]], Iterator[str]]
 
