@@ -25,7 +25,8 @@ import zenbat
 
 HERE = Path(__file__).parent
 WARM_UP = 2
-OURS, REFERENCE, FLOOR = "zenbat, HTTP", "vllm-rs", "empty handler"
+OURS, REFERENCE = "zenbat, HTTP", "vllm-rs"
+EMPTY, BARE = "empty handler", "parsing and tokenizing alone"
 # By format: the path, the reply's field, and what makes the twin of a Chat Completions request.
 FORMATS = {
     "Chat Completions": ("/v1/tokenize", "tokens", dict),
@@ -153,7 +154,7 @@ def arguments():
     parser.add_argument("--transformers", help="a Python that has it")
     parser.add_argument("--litellm", help="a Python that has it")
     parser.add_argument("--other", help="the `zenbat` program of another installation")
-    parser.add_argument("--floor", action="store_true", help="also a Litestar handler that only reads the body")
+    parser.add_argument("--floor", action="store_true", help="also the handlers of bare_app.py")
     parser.add_argument("--batches", type=int, default=9)
     parser.add_argument("--json", type=Path, help="also write the results here, for plot.py")
     return parser.parse_args()
@@ -176,9 +177,10 @@ def main():
         if options.vllm_rs:
             flags = ("--tool-call-parser", "hermes", "--served-model-name", options.model)
             peers[REFERENCE] = vllm_rs(enter(servers.serve(options.vllm_rs, "render", folder, *flags)))
-        if options.floor:
-            uvicorn = (sys.executable, "-m", "uvicorn", "--no-access-log", "--app-dir", HERE, "empty_app:app")
-            peers[FLOOR] = over_http(enter(servers.serve(*uvicorn)))
+        for name, factory in ((EMPTY, "reading"), (BARE, "tokenizing")) if options.floor else ():
+            uvicorn = (sys.executable, "-m", "uvicorn", "--no-access-log", "--app-dir", HERE, "--factory")
+            server = servers.serve(*uvicorn, f"bare_app:{factory}", env={"TOKENIZER_JSON": f"{folder}/tokenizer.json"})
+            peers[name] = over_http(enter(server))
         for name, python in (("transformers", options.transformers), ("LiteLLM", options.litellm)):
             if python:
                 in_process[name] = enter(python_peer(python, name, folder))
@@ -194,17 +196,19 @@ def main():
             if options.other:
                 contenders["other zenbat, HTTP"] = installation(options.other, workers)
             contenders |= peers | (in_process if workload.connections == 1 else {})
+            if not title.startswith("Unseen") or workload.connections > 1:
+                contenders.pop(BARE, None)
             seeds = [index * 10**7 + batch * 10**4 for batch in range(WARM_UP + options.batches)]
             rows = results[title] = compare(workload, contenders, seeds)
             for name, row in rows.items():
                 figures = "{cpu_ms:.3g} | {per_second:,.0f} | {by_cpu:.2f}x | {by_rate:.2f}x".format_map(row)
-                same = "" if name == FLOOR else "yes" if row["equal"] else "no"
+                same = "" if name in (EMPTY, BARE) else "yes" if row["equal"] else "no"
                 print(f"| {title} | {name} | {figures} | {same} |", flush=True)
     if options.json:
         options.json.write_text(json.dumps(results))
     # LiteLLM estimates a chat without its template.
     wrong = {name for rows in results.values() for name, row in rows.items() if not row["equal"]}
-    if wrong := wrong - {"LiteLLM", FLOOR}:
+    if wrong := wrong - {"LiteLLM", EMPTY, BARE}:
         sys.exit(f"counts differ: {'; '.join(wrong)}")
 
 

@@ -25,6 +25,7 @@ from support import reference as ref
 from support.tiny import BYTE_LEVEL, added, counter_of, tokenizer_json
 from zenbat.tokenizers import fast, fast_threads, staged
 from zenbat.tokenizers.definition import Definition
+from zenbat.tokenizers.encoder import HURRIED, WouldWait
 from zenbat.tokenizers.fast import FastEncoder
 from zenbat.tokenizers.spelling import to_byte_level
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
@@ -157,6 +158,17 @@ def test_a_long_s_is_left_to_tokenizers(pairs):
     text = "".join(f"it'ſ{letter}{letter} " for letter in "abcdefgh")
     assert encoder.encode(text) == expected.encode(text) != encoder._engine.encode(text).ids
     assert [encoder.count(text), *encoder.count_each(["a", text])] == expected.count_each([text, "a", text])
+
+
+def test_a_caller_in_a_hurry_does_not_wait_for_tokenizers_to_load():
+    encoder = FastEncoder(Definition(tokenizer_json().encode()))
+    with HURRIED.set(True):
+        assert encoder.count("it's") == 4
+        with pytest.raises(WouldWait):
+            encoder.count("it'ſ")
+    assert encoder.count("it'ſ") == 5
+    with HURRIED.set(True):
+        assert encoder.count("it'ſ") == 5
 
 
 def count_on_a_thread(encoder, text):

@@ -13,6 +13,8 @@ def test_a_small_request_is_counted_on_the_event_loop_unless_its_prompt_outgrows
 
     assert not on_loop(1)
     wait_for(lambda: on_loop(1), 20)
+    # At 0 the model says that it would wait.
+    assert server.post(TOKENIZE, chat("Where", "0")).json()["tokens"] == 0
     assert not on_loop(100_000) and not on_loop(3_000_000)
     assert server.post(TOKENIZE, chat("Where", "1") | {"metadata": [[]] * 100_000}).json()["tokens"] == 1
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from zenbat import Encoder, FormatRefused, LocalFolder, Model, PythonTemplate, TokenizerJson, endpoints, hookimpl
+from zenbat.tokenizers.encoder import HURRIED, WouldWait
 
 
 class Bytes(Encoder):
@@ -48,6 +49,8 @@ def moody(conversation):
 def where(conversation):
     """A prompt as long as the text says, and one longer on the event loop's thread."""
     text = joined(conversation)
+    if text == "0" and HURRIED.get():
+        raise WouldWait
     time.sleep(0.6 if text == "slow" else 0)
     return "a" * ((int(text) if text.isdigit() else 0) + (threading.current_thread() is threading.main_thread()))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter, thread_time
-from typing import Any, TypedDict
+from typing import Any, Literal, NoReturn, TypedDict
 
 import msgspec
 from litestar import post
@@ -19,6 +19,7 @@ from zenbat.requests import Format, parse_body, read_request
 from zenbat.requests.json_body import count_values
 from zenbat.requests.schema import check
 from zenbat.requests.sessions import ParsedBody
+from zenbat.tokenizers.encoder import HURRIED, WouldWait
 from zenbat_app.http.errors import ApiError, as_api_error, echo
 from zenbat_app.http.pool import ORDINARY_BYTES, unless_client_leaves
 from zenbat_app.http.service import AnyRequest, Service
@@ -35,6 +36,9 @@ ORDINARY_VALUES, SAMPLE_STEP = 60_000, 251
 
 # msgspec does not take a subclass of int, such as Count, for an int.
 _encode = msgspec.json.Encoder(enc_hook=int).encode
+
+# The event loop, or a thread of the pool: one for ordinary requests, or one of the others.
+type Place = Literal["loop", "ordinary", "costly"]
 
 
 class ForModel(TypedDict):
@@ -53,7 +57,7 @@ class Call:
         self.service = Service.of(request)
         self.body: JsonObject = {}
         self._parsed: ParsedBody | None = None
-        self._ordinary = self._on_loop = format is not None and _looks_ordinary(raw)
+        self._place: Place = "loop" if format and _looks_ordinary(raw) else "costly"
         self._kind: Hashable = None
         self._needed: list[tuple[Counter, bool, float | None]] = []
 
@@ -76,9 +80,8 @@ class Call:
         size_class = (len(self.raw) >> 13).bit_length() // 2
         self._kind = counter, chat, size_class
         # A text of the smallest class is presumed quick: on a thread it would wait for large ones.
-        if self._on_loop and self.service.trials.setdefault(self._kind, TRIALS if chat or size_class else 0):
-            self._on_loop = False
-            raise Retry
+        if self._place == "loop" and self.service.trials.setdefault(self._kind, TRIALS if chat or size_class else 0):
+            self._move("ordinary")
         return counter
 
     def unavailable(self, counters: Sequence[Counter], *, chat: bool, patience: float | None = None) -> list[Counter]:
@@ -97,23 +100,26 @@ class Call:
         """An error in the conversation ranks before one in the model's files."""
         conversation = self.read()
         self.load(counter, chat=True)
-        if not self._ordinary:
+        if self._place == "costly":
             return counter.count_conversation(conversation)
         if len(conversation.messages) + len(conversation.tools) <= ORDINARY_ITEMS:
             with suppress(LimitExceeded):
                 chars = len(self.raw) + ORDINARY_FRAMING_CHARS
                 memo = self._parsed and self._parsed.memo and self._parsed.memo.for_model(counter)
                 return counter.count_conversation(replace(conversation, free_prompt_chars=chars, memo=memo))
-        self._ordinary = self._on_loop = False
+        self._move("costly")
+
+    def _move(self, place: Place) -> NoReturn:
+        self._place = place
         raise Retry
 
     async def answer[T](self, function: Callable[[Call], T]) -> T:
         run, service = partial(self._run, function), self.service
         while True:
-            if self._on_loop:
+            if self._place == "loop":
                 outcome = run()
             else:
-                job = service.run(len(self.raw), run, costly=not self._ordinary)
+                job = service.run(len(self.raw), run, costly=self._place == "costly")
                 outcome = await unless_client_leaves(self.request, job)
             if isinstance(outcome, ApiError):
                 raise outcome
@@ -126,14 +132,17 @@ class Call:
         started, cpu, trials = perf_counter(), thread_time(), self.service.trials
         try:
             self._parsed = self.service.sessions.parse(self.raw, self.format) if self.format else None
-            if self._on_loop and self._parsed and self._parsed.new_bytes > LOOP_NEW_BYTES:
-                self._on_loop = False
-                raise Retry
+            if self._place == "loop" and self._parsed and self._parsed.new_bytes > LOOP_NEW_BYTES:
+                self._move("ordinary")
             self.body = self._parsed.fields if self._parsed else parse_body(self.raw)
-            reply = function(self)
-            if self._ordinary and (left := trials.get(self._kind)):
+            with HURRIED.set(self._place != "costly"):
+                reply = function(self)
+            if self._place != "costly" and (left := trials.get(self._kind)):
                 trials[self._kind] = left - 1
             return reply
+        except WouldWait:
+            self._place = "costly"
+            return None
         except Retry:
             return None
         except BaseException as error:  # A panic in a Rust library is not an Exception.
@@ -141,7 +150,7 @@ class Call:
         finally:
             self.body, self._parsed = {}, None
             slow = thread_time() - cpu > QUICK_CPU_SECONDS or perf_counter() - started > QUICK_SECONDS
-            if slow and self._ordinary and self._kind:
+            if slow and self._place != "costly" and self._kind:
                 trials[self._kind] = TRIALS
 
 

@@ -1,6 +1,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import NamedTuple
+
+# A caller that must not be held up sets this. An encoder then raises `WouldWait` where it would load for seconds.
+HURRIED = ContextVar("hurried", default=False)
+
+
+class WouldWait(Exception):
+    pass
 
 
 class AddedToken(NamedTuple):

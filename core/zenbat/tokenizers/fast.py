@@ -13,6 +13,7 @@ from typing import Self
 lazy import fastokens
 
 from zenbat.tokenizers.definition import Definition
+from zenbat.tokenizers.encoder import HURRIED, WouldWait
 from zenbat.tokenizers.fast_threads import call_fastokens
 from zenbat.tokenizers.tokenizer_json import JsonEncoder, JsonVocabulary
 
@@ -57,6 +58,8 @@ class FastEncoder(JsonVocabulary):
 
     def _exact(self) -> JsonEncoder:
         """Most processes never need it."""
+        if isinstance(self._fallback, bytes) and HURRIED.get():
+            raise WouldWait
         with self._compiling:
             if isinstance(self._fallback, bytes):
                 self._fallback = JsonEncoder(zstd.decompress(self._fallback).decode())
