@@ -107,7 +107,7 @@ class Call:
                 chars = len(self.raw) + ORDINARY_FRAMING_CHARS
                 memo = self._parsed and self._parsed.memo and self._parsed.memo.for_model(counter)
                 return counter.count_conversation(replace(conversation, free_prompt_chars=chars, memo=memo))
-        self._move("costly")
+        return self._move("costly")
 
     def _move(self, place: Place) -> NoReturn:
         self._place = place
