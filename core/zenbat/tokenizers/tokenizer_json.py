@@ -15,6 +15,7 @@ from zenbat.tokenizers.encoder import AddedToken, Encoder
 from zenbat.tokenizers.long_text import has_huge_word
 from zenbat.tokenizers.old_unicode import OldUnicode
 from zenbat.tokenizers.spelling import from_byte_level, from_piece
+from zenbat.tokenizers.words import split_into_words
 
 # 1.x has the compiled engine. 0.x, which transformers and LiteLLM require, gives the same counts more slowly.
 COMPILES = hasattr(tokenizers.Tokenizer, "compile")
@@ -108,7 +109,9 @@ class JsonEncoder(JsonVocabulary):
     def __init__(self, definition: Definition | str) -> None:
         definition = Definition(definition.encode()) if isinstance(definition, str) else definition
         self._old_unicode = OldUnicode(definition.sections if COMPILES else {})
-        text = definition.text(truncation=None, padding=None, **self._old_unicode.changes)
+        text = definition.text(
+            truncation=None, padding=None, **self._old_unicode.changes, **split_into_words(definition)
+        )
         tokenizer: Any = tokenizers.Tokenizer.from_str(text)
         if definition.model.get("dropout"):
             raise ValueError("BPE dropout makes counts random")

@@ -15,6 +15,7 @@ lazy from sentencepiece import SentencePieceProcessor
 
 from zenbat.tokenizers.definition import Definition, split_steps
 from zenbat.tokenizers.encoder import Encoder
+from zenbat.tokenizers.words import word_pattern
 lazy from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 
@@ -62,9 +63,8 @@ def _is_in_order(tied: list[str]) -> bool:
 
 def _word(joined: set[tuple[str, str]]) -> str:
     """A pattern that parts none of the pairs of characters that a merge joins. The engine remembers short words."""
-    # Such as in Gemma's `> </`.
-    if before_space := sorted(re.escape(left) for left, right in joined if left != right == " "):
-        return f" *(?:[{''.join(before_space)}] +|[^ ])+| +"
+    if before_space := {left for left, right in joined if left != right == " "}:
+        return word_pattern(" ", before_space)
     letters = set(ascii_letters)
     while more := {c for pair in joined if " " not in pair and not letters.isdisjoint(pair) for c in pair} - letters:
         letters |= more
