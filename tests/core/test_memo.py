@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 import zenbat
 from support import reference as ref
-from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, jinja_counter, tokenizer_json, user
+from support.tiny import AWKWARD_SECTIONS, AWKWARD_TOKENS, jinja_counter, tokenizer_json, tool, user
 from zenbat.memo import Memo
 from zenbat.requests import FORMATS, read_request
 from zenbat.requests.sessions import Sessions
@@ -148,10 +148,12 @@ def test_what_a_plugin_edits_is_not_shared(tmp_path):
     def prepare(variables, conversation):
         for message in variables["messages"]:
             message["content"] += "!"
+        variables["tools"][0]["function"]["parameters"]["title"] += "?"
 
-    source = "{% for m in messages %}{{ m.content }}{% endfor %}"
-    conversation = replace(read_request([user(letter) for letter in "abcd"]), memo=Memo())
+    source = "{{ tools[0].function.parameters.title }}{% for m in messages %}{{ m.content }}{% endfor %}"
+    body = {"messages": [user(letter) for letter in "abcd"], "tools": [tool(parameters={"title": ""})]}
+    conversation = replace(read_request(body), memo=Memo())
     edited, plain = jinja_counter(tmp_path, source, prepare=prepare), jinja_counter(tmp_path, source)
-    assert [edited.render(conversation) for _ in range(2)] == ["a!b!c!d!"] * 2
+    assert [edited.render(conversation) for _ in range(2)] == ["?a!b!c!d!"] * 2
     continued = replace(conversation, continue_final_message=True, add_generation_prompt=False)
     assert [plain.render(each) for each in (conversation, continued, conversation)] == ["abcd"] * 3

@@ -28,7 +28,7 @@ class JinjaTemplate:
     result_joiner: str = "\n"
     # Variables such as bos_token. As in the engine, a request's options win over them.
     variables: Mapping[str, Any] = field(default_factory=dict)
-    # Changes the variables before each render. It may replace tools and arguments, but not edit them.
+    # Changes the variables before each render.
     prepare: Callable[[Variables, Conversation], None] | None = None
     # Replacements in the template's source, for where it differs from the serving engine. Each must match.
     patches: Mapping[str, str] = field(default_factory=dict)

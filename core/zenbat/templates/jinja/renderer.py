@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from zenbat.conversation import Conversation, Fragments, JsonObject, Traits
 from zenbat.errors import FormatRefused, LimitExceeded
 from zenbat.limits import PromptBudget
+from zenbat.requests.sdk import plain
 from zenbat.templates.jinja.content_form import takes_lists
 from zenbat.templates.jinja.history_loops import MEMO
 from zenbat.templates.jinja.messages import merge_system, template_messages
@@ -74,8 +75,8 @@ class JinjaRenderer(Traits):
         if converts or declared.later_system == "merged":
             merged = merge_system(messages, as_lists=as_lists)
             conversation = replace(conversation, messages=merged or messages)
-        # No other request may see what is edited below.
-        memo = None if declared.prepare or conversation.continue_final_message else conversation.memo
+        # No other request may see the mark that ends a message to be continued.
+        memo = None if conversation.continue_final_message else conversation.memo
         shaped = template_messages(conversation, as_lists=as_lists, result_joiner=declared.result_joiner, memo=memo)
         if merged:
             shaped[0] = shaped[0] | {"content": merged[0].parts[0]}
@@ -87,6 +88,8 @@ class JinjaRenderer(Traits):
         variables |= {key: value for key, value in conversation.options.items() if key not in self._environment.globals}
         variables.update(messages=shaped, tools=tools, add_generation_prompt=conversation.add_generation_prompt)
         if declared.prepare:
+            # It may edit these, and other requests share them.
+            variables.update(messages=plain(shaped), tools=tools and plain(tools))
             declared.prepare(variables, conversation)
         fragments = run_template(template, variables | {MEMO: conversation.memo}, PromptBudget(conversation))
         return fragments if final_text is None else _cut_at_the_end("".join(fragments), final_text)
