@@ -12,7 +12,14 @@ class Memo:
 
     def __init__(self) -> None:
         self.kept: dict[Hashable, Any] = {}
+        # The bytes that its owner has set aside for it.
+        self.size = 0
         self._model: object = None
+
+    def copy(self) -> Memo:
+        other = Memo()
+        other.kept, other.size, other._model = dict(self.kept), self.size, self._model
+        return other
 
     def for_model(self, model: object) -> Memo:
         """One model's work is kept at a time."""

@@ -106,6 +106,12 @@ TOOL_LOOPS = [
     "{% macro m() %}{% for t in tools %}{{ varargs }}{% endfor %}{% endmacro %}{{ m(x) }}",
     "{% set range = x %}{% for t in tools %}{{ range }}{% break %}{% endfor %}",
     "{% for t in tools %}{{ x }}{% endfor %}{% set x = 2 %}{{ x }}",
+    "{% set p = x %}{% for t in tools %}{% set p %}{{ p }}:{{ t }}{% endset %}{{ p }}{% endfor %}",
+    "{{ x }}{% for t in tools %}{% for i in 'a' %}{{ x }}{% endfor %}{% set x = '' %}{% endfor %}",
+    "{% set p = x %}{% macro m() %}{{ p }}{% endmacro %}{% with p = 0 %}{% for t in tools %}{{ m() }}{% endfor %}"
+    "{% endwith %}",
+    "{% for i in [x, 0] %}{% for t in tools if loop.first %}{{ t }}{% endfor %}{% endfor %}",
+    "{% set p = x %}{% block b %}{% for t in tools %}{{ p }}{% endfor %}{% endblock %}",
 ]
 
 

@@ -24,6 +24,12 @@ from zenbat.tokenizers.stretches import separators
 from zenbat.tokenizers.tokenizer_json import JsonEncoder
 
 NS = "{% set ns = namespace(n=0) %}"
+READ_BEFORE_SET = [
+    "{% for m in items %}{% set x %}{{ x }}:{{ m }}{% endset %}{{ x }}{% endfor %}",
+    "{% for m in items %}{% for i in 'a' %}{{ x }}{% endfor %}{% set x = '' %}{% endfor %}",
+    "{% macro f() %}{% for i in 'a' %}{{ x }}{% endfor %}{% set x = 1 %}{% endmacro %}"
+    "{% for m in items %}{{ f() }}{% endfor %}",
+]
 RESUMED = [
     "{% for m in items %}{{ loop.index0 }}{{ loop.index }}{{ loop.first }}{{ loop.last }}{{ m }}{{ x }}{% endfor %}",
     "{% for m in items %}{{ loop.previtem }}<{{ loop.nextitem }}{{ loop.previtem is defined }}{% endfor %}",
@@ -35,6 +41,8 @@ RESUMED = [
     "{% if x %}{% elif 1 %}{% for m in items %}{% if m %}{% continue %}{% endif %}{{ m }}{% endfor %}{% endif %}",
     "{% set r = items[1:] %}{% for m in r %}{% for i in [loop.last] %}{{ i }}{{ loop.last }}{% endfor %}{% endfor %}",
     "{% for m in items %}{{ x }}{% set x = m %}{{ x }}{% endfor %}{% set x = 2 %}{{ x }}",
+    *[start + loop for start in ("", "{{ x }}", "{% set x = x %}") for loop in READ_BEFORE_SET],
+    NS + "{% set o = ns if x else namespace(n=0) %}{% for m in items %}{% set o.n = m %}{{ ns.n }}{% endfor %}",
 ]
 NOT_RESUMED = [
     "{% for m in items %}{{ loop.length }}{% endfor %}{% for m in items %}{{ loop.revindex }}{% endfor %}",

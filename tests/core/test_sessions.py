@@ -102,3 +102,19 @@ def test_a_known_field_in_another_place_is_not_taken_for_the_requests(format, sh
         pair = (field, other[1:]) if "metadata" in shape else (field[1:-1], other[1:])
         check_session(sessions, (shape % pair).encode(), format)
         check_session(sessions, f'{{"a \\{field[1:-1]}, {other[1:]}'.encode(), format)
+
+
+def test_a_session_keeps_room_for_the_largest_body_that_its_memo_may_hold():
+    sessions, history = Sessions(block_bytes=1), [user(f"turn {index}") for index in range(40)]
+    for system in ("a" * 100_000, "a" * 100_000, ""):
+        sessions.parse(json.dumps({"system": system, "messages": history}).encode(), "messages").read()
+    assert sessions.cache.entries.currsize > 500_000
+
+
+def test_sessions_that_open_alike_get_memos_of_their_own():
+    sessions, opening, memos = Sessions(block_bytes=1), [user("Rules. " * 150)], []
+    for ending in ([], [], [user("a" * 4000)], [user("b" * 4000)]):
+        parsed = sessions.parse(json.dumps({"messages": opening + ending}).encode(), "chat")
+        parsed.read()
+        memos.append(parsed.memo)
+    assert memos[0] is None and len(set(memos)) == 4

@@ -6,7 +6,7 @@ turns out to be the first item of `messages`, the repeated bytes did stand where
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ _NO_BLOCK = _Block(b"", 0, 0, 0)
 
 
 class _Session(NamedTuple):
+    key: Hashable
     blocks: list[_Block]
     history: History
     memo: Memo
@@ -64,6 +65,8 @@ class ParsedBody:
         self._sessions, self._raw, self._format, self._key = sessions, raw, format, _KEYS[format]
         self._session: _Session | None = None
         self._repeated = [_NO_BLOCK]
+        # Set by `read`, but not at a session's first request: most unseen chats never come again.
+        self.memo: Memo | None = None
         # The JSON that was parsed: the body, less what was known.
         self._rest = raw
         self._start = self._history_start(raw) if len(raw) > 4 * sessions.block_bytes else 0
@@ -72,11 +75,6 @@ class ParsedBody:
     @property
     def new_bytes(self) -> int:
         return len(self._rest)
-
-    @property
-    def memo(self) -> Memo | None:
-        """None at a session's first request: most unseen chats never come again."""
-        return self._session.memo if self._session else None
 
     def read(self) -> Conversation:
         reader, earlier = READERS[self._format], None
@@ -137,10 +135,13 @@ class ParsedBody:
     def _remember(self, history: History) -> None:
         # Finding the messages' bytes costs time, so the first body of a session leaves no blocks.
         blocks = self._repeated + self._new_blocks() if self._session else [_NO_BLOCK]
-        session = _Session(blocks[1:], history.first(blocks[-1].messages), self.memo or Memo())
-        # The memo may hold all of the body.
-        size = parsed_size(len(self._raw), blocks[-1].values) if self._session else 0
-        self._sessions.cache.keep(next(self._keys(), None), session, size)
+        key, memo = next(self._keys(), None), Memo()
+        if self._session:
+            # Other sessions may branch off from an earlier key too.
+            memo = self.memo = self._session.memo if self._session.key == key else self._session.memo.copy()
+            # It may hold all of this body, or of a larger one before it.
+            memo.size = max(memo.size, parsed_size(len(self._raw), blocks[-1].values))
+        self._sessions.cache.keep(key, _Session(key, blocks[1:], history.first(blocks[-1].messages), memo), memo.size)
 
     def _new_blocks(self) -> list[_Block]:
         """Each ends with a message, and starts where the one before ended."""

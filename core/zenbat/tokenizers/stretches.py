@@ -31,14 +31,15 @@ class Cutter:
         """The stretches from `start` on, by their places. The first `short` are shorter."""
         stretches, (first, offset) = dict[Place, Fragments](), start
         for index, cut in self._places(fragments, short, first, offset):
+            if self._hazards and _text_before(fragments, index, cut, self._longest_hazard).endswith(self._hazards):
+                continue
             if index == first:
                 stretch: Fragments = (fragments[first][offset:cut],)
             else:
                 stretch = (fragments[first][offset:], *fragments[first + 1 : index])
                 stretch += (fragments[index][:cut],) if cut else ()
-            if not (self._hazards and _ending(stretch, self._longest_hazard).endswith(self._hazards)):
-                stretches[first, offset] = stretch
-                first, offset = index, cut
+            stretches[first, offset] = stretch
+            first, offset = index, cut
         stretches[first, offset] = fragments[first][offset:], *fragments[first + 1 :]
         return stretches
 
@@ -57,12 +58,11 @@ class Cutter:
                 return
 
 
-def _ending(fragments: Fragments, length: int) -> str:
-    ending = ""
-    for text in reversed(fragments):
-        if len(ending := text[-length:] + ending) >= length:
-            break
-    return ending
+def _text_before(fragments: Fragments, index: int, cut: int, length: int) -> str:
+    text = fragments[index][max(cut - length, 0) : cut]
+    while len(text) < length and index:
+        text = fragments[index := index - 1][-length:] + text
+    return text
 
 
 def separators(encoder: Encoder, among: Iterable[str]) -> list[str]:

@@ -6,15 +6,15 @@ Any other object goes through the sandbox.
 """
 
 import re
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import nodes
 from jinja2.compiler import Frame
-from jinja2.idtracking import VAR_LOAD_PARAMETER
+from jinja2.idtracking import VAR_LOAD_PARAMETER, Symbols
 from jinja2.parser import Parser
 
 from zenbat.templates.jinja.history_loops import RESUMED, mark_history_loops
-from zenbat.templates.jinja.inputs import Inputs
+from zenbat.templates.jinja.inputs import VALUES, Inputs
 from zenbat.templates.jinja.loops import enumerate_loops
 from zenbat.templates.jinja.output import OutputGenerator, may_escape
 
@@ -42,7 +42,7 @@ _RESOLVE_IN_PLACE = r"\1 = context.vars[\2] if \2 in context.vars else context.p
 class ShortcutCodeGenerator(OutputGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
         environment: Any = self.environment
-        inputs = Inputs(node, environment)
+        self._inputs = inputs = Inputs(node)
         environment.tool_loops.visit(node, inputs)
         mark_history_loops(node.body, inputs, environment)
         enumerate_loops(node, environment)
@@ -103,7 +103,9 @@ class ShortcutCodeGenerator(OutputGenerator):
             super().visit_Test(node, frame)
 
     def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
-        if node.name in _STRING_FILTERS and node.node is not None and _has_no_arguments(node):
+        if node.name == VALUES and isinstance(node.node, nodes.Const):
+            self.write(f"[{', '.join([value for name in node.node.value for value in self._values(name, frame)])}]")
+        elif node.name in _STRING_FILTERS and node.node is not None and _has_no_arguments(node):
             self._by_type(node.node, frame, "str", _STRING_FILTERS[node.name], f"environment.filters[{node.name!r}]($)")
         else:
             super().visit_Filter(node, frame)
@@ -135,6 +137,19 @@ class ShortcutCodeGenerator(OutputGenerator):
         for keyword in node.kwargs:
             self._around(keyword.value, frame, f"**{{{keyword.key!r}: ", "}, ")
         self.write(")")
+
+    def _values(self, name: str, frame: Frame) -> list[str]:
+        """A macro sees an outer scope's variable where an inner one hides it, so every scope's counts."""
+        values, scope = [f"context.resolve_or_missing({name!r})"], cast("Symbols | None", frame.symbols)
+        while scope:
+            values += [scope.refs[name]] if name in scope.refs else []
+            scope = scope.parent
+        # Of a function, it matters only whether the name still holds it.
+        if name in self._inputs.macros:
+            return [f"type({value}) is Macro or [{value}]" for value in values]
+        if name in self.environment.globals:
+            return [f"{value} is environment.globals[{name!r}] or [{value}]" for value in values]
+        return values
 
     def _by_type(self, node: nodes.Node, frame: Frame, kind: str, shortcut: str, otherwise: str) -> None:
         self._around(node, frame, f"({shortcut} if type($ := ", f") is {kind} else {otherwise})")

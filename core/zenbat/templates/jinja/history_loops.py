@@ -12,7 +12,7 @@ from jinja2 import Environment, nodes
 from jinja2.utils import Namespace
 
 from zenbat.memo import Memo
-from zenbat.templates.jinja.inputs import NOT_DATA, Inputs, pack
+from zenbat.templates.jinja.inputs import NOT_DATA, Inputs, pack, values_of
 from zenbat.templates.jinja.loops import ITEMS, POSITIONS, asks_only_for, in_scope, take_index
 
 # A filter that gives a list as it is, one that the compiler turns into a call of `resume`, and a variable.
@@ -32,7 +32,7 @@ class _Run(NamedTuple):
     namespaces: Sequence[dict[str, Any]] = ()
 
 
-def resume(steps: Steps, items: Sequence[Any], memo: object, *values: Any) -> Iterator[str | Sequence[str]]:
+def resume(steps: Steps, items: Sequence[Any], memo: object, values: Sequence[Any]) -> Iterator[str | Sequence[str]]:
     """What was written before comes as one list."""
     if not (isinstance(memo, Memo) and type(items) is list and len(items) > 2):
         return steps(enumerate(items))
@@ -42,9 +42,10 @@ def resume(steps: Steps, items: Sequence[Any], memo: object, *values: Any) -> It
 def _resumed(steps: Steps, items: list[Any], memo: Memo, values: Sequence[Any]) -> Iterator[str | Sequence[str]]:
     # At the first item, the one before it is the last.
     yield from steps(enumerate(items[:1]))
-    namespaces = [value._Namespace__attrs for value in values if type(value) is Namespace]
+    places = {id(value): place for place, value in enumerate(values) if type(value) is Namespace}
+    namespaces = [values[place]._Namespace__attrs for place in places.values()]
     try:
-        variables = pack([namespaces, *[type(value) is Namespace or [value] for value in values]])
+        variables = pack([namespaces, *[places.get(id(value), [value]) for value in values]])
         run = memo.kept.get(key := id(steps.__code__))
         if not (run and run.variables == variables and _starts_with(items, run.items)):
             run = _Run(variables, items[:2])
@@ -76,22 +77,21 @@ def mark_history_loops(body: list[nodes.Node], inputs: Inputs, environment: Envi
         if isinstance(node, nodes.If):
             for branch in (node.body, *[other.body for other in node.elif_], node.else_):
                 mark_history_loops(branch, inputs, environment)
-        elif isinstance(node, nodes.For) and (read := _other_inputs(node, inputs)) is not None:
+        elif isinstance(node, nodes.For) and (names := _other_inputs(node, inputs)) is not None:
             listed = nodes.Filter(node.iter, LISTED, [], [], None, None)
             take_index(node, environment)
-            values = [nodes.Name(MEMO, "load"), *read]
+            values = [nodes.Name(MEMO, "load"), values_of(names)]
             node.iter = nodes.Filter(nodes.Name(ITEMS, "load"), RESUMED, values, [], None, None)
             body[place] = nodes.With([nodes.Name(ITEMS, "param")], [listed], [node]).set_lineno(node.lineno)
 
 
-def _other_inputs(loop: nodes.For, inputs: Inputs) -> list[nodes.Expr] | None:
-    """What the loop reads besides its list. None if it cannot be resumed, or writes nothing that is worth keeping."""
+def _other_inputs(loop: nodes.For, inputs: Inputs) -> list[str] | None:
+    """The names in the loop besides its list. None if it cannot be resumed, or writes nothing that is worth keeping."""
     if not (isinstance(loop.iter, nodes.Name) and loop.find(nodes.Output) and asks_only_for(loop, POSITIONS)):
         return None
-    name, body = loop.iter.name, list(in_scope(loop.body))
-    near = [node for node in body if isinstance(node, nodes.Getitem) and node.node == loop.iter and node.arg in _NEAR]
-    read = inputs.of(loop, at_top=True)
-    if read is None or loop.else_ or any(isinstance(node, nodes.Break) for node in body):
+    body, names = list(in_scope(loop.body)), inputs.of(loop)
+    if names is None or loop.else_ or any(isinstance(node, nodes.Break) for node in body):
         return None
-    uses = [node for part in read.parts for node in part.find_all(nodes.Name) if node.name in (name, "messages")]
-    return [value for key, value in read.values.items() if key != name] if len(uses) == len(near) + 1 else None
+    near = [node for node in body if isinstance(node, nodes.Getitem) and node.node == loop.iter and node.arg in _NEAR]
+    others = [name for name in names if name not in (loop.iter.name, "messages")]
+    return others if len(names) == len(others) + len(near) + 1 else None

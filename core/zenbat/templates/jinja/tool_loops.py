@@ -10,7 +10,7 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from zenbat.cache import SizedCache
-from zenbat.templates.jinja.inputs import NOT_DATA, Inputs, pack
+from zenbat.templates.jinja.inputs import NOT_DATA, Inputs, pack, values_of
 
 _TOOL_LISTS = ("tools", "tool_list")
 
@@ -24,11 +24,11 @@ class ToolLoops(NodeTransformer):
         """Puts each outermost loop over tools into a call of the environment's `tool_loops`."""
         if not (isinstance(loop.iter, nodes.Name) and loop.iter.name.endswith(_TOOL_LISTS)) or loop.else_:
             return loop
-        if (read := inputs.of(loop, at_top=False)) is None:
+        if (names := inputs.of(loop)) is None:
             return loop
-        values = [nodes.Const(next(self._numbers)), *read.values.values()]
+        values = [nodes.Const(next(self._numbers)), values_of(names)]
         call = nodes.Call(nodes.EnvironmentAttribute("tool_loops"), values, [], None, None)
-        return nodes.Scope([nodes.CallBlock(call, [], [], [loop])]).set_lineno(loop.lineno)
+        return nodes.CallBlock(call, [], [], [loop]).set_lineno(loop.lineno)
 
     def __call__(self, *values: Any, caller: Callable[[], str]) -> str:
         try:
