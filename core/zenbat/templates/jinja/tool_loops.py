@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from hashlib import sha256
 from itertools import count
 from typing import Any
 
@@ -32,9 +31,9 @@ class ToolLoops(NodeTransformer):
 
     def __call__(self, *values: Any, caller: Callable[[], str]) -> str:
         try:
-            key = sha256(pack(values)).digest()
+            key = pack(values)
         except NOT_DATA:
             return caller()
         if (text := self._texts.get(key)) is None:
-            self._texts.keep(key, text := caller(), sys.getsizeof(text))
+            self._texts.keep(key, text := caller(), len(key) + sys.getsizeof(text))
         return text
