@@ -146,6 +146,10 @@ async def memory(load):
         levels.append(load.memory_mb())
     yield "after 1 GB of unseen text, MB", levels[-1], 450
     yield "growth over its last 0.75 GB, MB", levels[-1] - levels[0], 20
+    for seed in range(100):
+        for body in workloads.growing_chat(seed, load.model, 380_000, 410_000):
+            await load.count(workloads.encode(body))
+    yield "after 100 agents' sessions too, MB", load.memory_mb(), 450
 
 
 async def all_models(load):

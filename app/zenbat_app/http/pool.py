@@ -33,18 +33,20 @@ class Pool:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(sum(THREADS.values()), "count", _give_way)
         self._shares = {cost: asyncio.Semaphore(threads) for cost, threads in THREADS.items()}
-        self._untrimmed = 0
+        self._running = self._untrimmed = 0
 
     async def run[T](self, size: int, work: Callable[[], T], *, costly: bool = False) -> T:
         async with self._shares[cost_of(size, costly=costly)]:
             job = asyncio.get_running_loop().run_in_executor(self._threads, work)
+            self._running += 1
             try:
                 return await asyncio.shield(job)
             finally:
                 # Work that has begun cannot be cancelled, and keeps its share and its bytes until it ends.
                 await asyncio.gather(job, return_exceptions=True)
-                self._untrimmed += size
-                if self._untrimmed > TRIM_BYTES:
+                self._running, self._untrimmed = self._running - 1, self._untrimmed + size
+                # Trimming holds up the event loop too, so it is put off while other work runs.
+                if self._untrimmed > TRIM_BYTES * (4 if self._running else 1):
                     self._untrimmed = 0
                     self._threads.submit(memory.trim)
 
