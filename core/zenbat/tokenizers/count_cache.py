@@ -95,7 +95,7 @@ class PromptCounter:
         counts = self._count_parts(parts, start.place)
         *before, total = accumulate(counts.values(), initial=start.tokens)
         if memo:
-            memo.kept[self] = parts, [*marks, *map(_Mark, counts, before, strict=True)]
+            memo.kept[self] = tuple(parts), [*marks, *map(_Mark, counts, before, strict=True)]
         return total
 
     def _count_parts(self, parts: Fragments | list[Any], start: Place) -> dict[Place, int]:

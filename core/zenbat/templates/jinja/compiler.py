@@ -6,11 +6,11 @@ Any other object goes through the sandbox.
 """
 
 import re
-from typing import Any, cast
+from typing import Any
 
 from jinja2 import nodes
 from jinja2.compiler import Frame
-from jinja2.idtracking import VAR_LOAD_PARAMETER, Symbols
+from jinja2.idtracking import VAR_LOAD_PARAMETER
 from jinja2.parser import Parser
 
 from zenbat.templates.jinja.history_loops import RESUMED, mark_history_loops
@@ -140,10 +140,11 @@ class ShortcutCodeGenerator(OutputGenerator):
 
     def _values(self, name: str, frame: Frame) -> list[str]:
         """A macro sees an outer scope's variable where an inner one hides it, so every scope's counts."""
-        values, scope = [f"context.resolve_or_missing({name!r})"], cast("Symbols | None", frame.symbols)
-        while scope:
-            values += [scope.refs[name]] if name in scope.refs else []
-            scope = scope.parent
+        scopes = [frame.symbols]
+        while scopes[-1].parent:
+            scopes.append(scopes[-1].parent)
+        values = [scope.refs[name] for scope in scopes if name in scope.refs]
+        values += [] if name in scopes[-1].refs else [f"context.resolve_or_missing({name!r})"]
         # Of a function, it matters only whether the name still holds it.
         if name in self._inputs.macros:
             return [f"type({value}) is Macro or [{value}]" for value in values]
