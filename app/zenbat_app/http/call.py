@@ -74,7 +74,7 @@ class Call:
 
     def load(self, counter: Counter, *, chat: bool) -> Counter:
         """Call it before counting. `chat=False` leaves the template out."""
-        if not counter.is_loaded(chat=chat) and self.unavailable([counter], chat=chat):
+        if self.unavailable([counter], chat=chat):
             raise ModelUnavailable(counter.model.id)
         # Each is four times the last, from 16 KiB. Slow bodies of one class leave the others on the event loop.
         size_class = (len(self.raw) >> 13).bit_length() // 2
